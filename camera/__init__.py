@@ -1,0 +1,1 @@
+"""Sources of rows: cameras, image files and the simulated line."""

@@ -1,0 +1,1 @@
+"""Data sets, losses, the trainer, export and evaluation."""

@@ -1,0 +1,1 @@
+"""Labelled pixels to learn from."""

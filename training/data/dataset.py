@@ -1,0 +1,25 @@
+"""What the trainer needs from a data set."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from training.data.scenes import Scene
+
+
+class Dataset(Protocol):
+    name: str
+    simulated: bool
+    classes: tuple[str, ...]
+    channels: int
+    tile_px: int
+
+    def draw(self, width: int, height: int, defects: float, rng: np.random.Generator) -> Scene:
+        """A random window to learn from, with about `defects` defects where the data allows."""
+
+    def normal(self) -> Iterator[Scene]:
+        """Whole images that show what the material may look like outside their labels."""
+
+    def held_out(self) -> Iterator[Scene]:
+        """Whole images that `draw` never shows, the same ones every time."""
