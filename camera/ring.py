@@ -1,0 +1,46 @@
+"""A fixed ring of rows in shared memory: one process fills it, another reads it.
+
+Rows are numbered from the ring's creation, so a number never comes round again. How far the writer
+has come travels by message (see `camera.feed`), which also orders the two processes' memory.
+"""
+
+import ctypes
+import multiprocessing
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Ring:
+    """Allocated and touched once. It has no name in the system, so no crash can leak it."""
+
+    def __init__(self, rows: int, columns: int) -> None:
+        self.rows, self.columns = rows, columns
+        context = multiprocessing.get_context("spawn")
+        self._memory = context.RawArray(ctypes.c_uint8, rows * columns)
+        self._released = context.RawValue(ctypes.c_int64, 0)
+
+    @property
+    def released(self) -> int:
+        """The first row that the reader still needs."""
+        return int(self._released.value)
+
+    def release(self, bottom: int) -> None:
+        self._released.value = max(self.released, bottom)
+
+    def has_room(self, bottom: int) -> bool:
+        """Whether rows up to `bottom` can be written without touching an unread one."""
+        return bottom - self.released <= self.rows
+
+    def spans(self, top: int, bottom: int) -> Iterator[NDArray[np.uint8]]:
+        """Views of rows `top` up to `bottom`: one, or two where they wrap round."""
+        pixels = np.frombuffer(self._memory, np.uint8).reshape(self.rows, self.columns)
+        while top < bottom:
+            span = pixels[top % self.rows :][: bottom - top]
+            yield span
+            top += len(span)
+
+    def read(self, top: int, bottom: int) -> NDArray[np.uint8]:
+        spans = list(self.spans(top, bottom))
+        return spans[0] if len(spans) == 1 else np.concatenate(spans)

@@ -1,0 +1,72 @@
+"""The simulated line: a source that delivers good and bad plates at a camera's pace."""
+
+import itertools
+import secrets
+import time
+from typing import Literal, Self
+
+import cv2
+import numpy as np
+from pydantic import Field, model_validator
+
+from camera.simulator.plates import FRAME_WH, PLATE, SimulatedFrame
+from camera.writer import PanelWriter
+from inspection.recipes import Roi
+from inspection.records import Record
+
+_BLOCK_ROWS = 250
+
+
+class SimulatedLine(Record):
+    kind: Literal["simulated"] = "simulated"
+    line_rate_hz: float = Field(20_000, gt=0)
+    period_s: float = Field(5, gt=0)
+    """From one plate's first row to the next one's."""
+    bad_share: float = Field(0.3, ge=0, le=1)
+    max_defects: int = Field(8, ge=1, le=10_000)
+    seed: int | None = Field(None, ge=0)
+    """None gives other plates at every start."""
+    columns: int = Field(FRAME_WH[0], gt=0, le=65_536)
+    rows: int = Field(FRAME_WH[1], gt=0, le=1_000_000)
+    plate: Roi = Roi(left=PLATE.left, top=PLATE.top, width=PLATE.width, height=PLATE.height)
+
+    @model_validator(mode="after")
+    def _plate_in_frame(self) -> Self:
+        if self.plate.box.right > self.columns or self.plate.box.bottom > self.rows:
+            raise ValueError(f"the plate must lie inside the frame of {self.columns} x {self.rows}")
+        return self
+
+    @property
+    def simulated(self) -> bool:
+        return True
+
+    def frame(self, seed: int, number: int) -> SimulatedFrame:
+        """The frame of the part `SIM-<seed>-<number>`, with its true defects."""
+        rng = np.random.default_rng((seed, number, 0))
+        defects = int(rng.integers(self.max_defects)) + 1 if rng.random() < self.bad_share else 0
+        return SimulatedFrame((seed, number, 1), defects, (self.columns, self.rows), self.plate.box)
+
+    def run(self, writer: PanelWriter) -> None:
+        cv2.setNumThreads(1)
+        seed = secrets.randbelow(1_000_000) if self.seed is None else self.seed
+        writer.report(None)
+        due_s = time.monotonic()
+        for number in itertools.count(1):
+            # Drawing waits for the end of the pause, when the last plate has its verdict.
+            _sleep_until(due_s - 0.5)
+            frame = self.frame(seed, number)
+            _sleep_until(due_s)
+            due_s = time.monotonic() + self.period_s
+            self._scan(frame, f"SIM-{seed}-{number}", writer)
+
+    def _scan(self, frame: SimulatedFrame, part_id: str, writer: PanelWriter) -> None:
+        started_s = time.monotonic()
+        writer.begin(self.rows, part_id)
+        for top in range(0, self.rows, _BLOCK_ROWS):
+            bottom = min(top + _BLOCK_ROWS, self.rows)
+            _sleep_until(started_s + bottom / self.line_rate_hz)
+            writer.write(bottom - top, lambda done, out, top=top: frame.render(top + done, out))  # type: ignore[misc]
+
+
+def _sleep_until(when_s: float) -> None:
+    time.sleep(max(when_s - time.monotonic(), 0))

@@ -1,0 +1,131 @@
+"""A recipe says where a product lies in the frame, and which defects reject it."""
+
+import hashlib
+from typing import Annotated, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import model_validator as validator
+
+from inspection.geometry import Box
+from inspection.records import Record
+
+Score = Annotated[float, Field(gt=0, le=1)]
+
+
+class Roi(Record):
+    """The plate's place in the frame, in pixels."""
+
+    left: NonNegativeInt
+    top: NonNegativeInt
+    width: PositiveInt
+    height: PositiveInt
+
+    @property
+    def box(self) -> Box:
+        return Box(self.left, self.top, self.left + self.width, self.top + self.height)
+
+
+class Scale(Record):
+    """Millimetres per pixel."""
+
+    across: PositiveFloat = 0.0191
+    along: PositiveFloat = 0.0191
+
+
+class Thresholds(Record):
+    review: Score
+    """From this score a defect is listed, and makes its panel REVIEW."""
+    reject: Score
+    """From this score a defect is certain, and the rules judge it."""
+
+    @validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.review > self.reject:
+            raise ValueError(f"review ({self.review}) must not be above reject ({self.reject})")
+        return self
+
+
+class Size(Record):
+    """An upper bound on a defect's size. A side that is left out has no bound."""
+
+    length_mm: PositiveFloat | None = None
+    width_mm: PositiveFloat | None = None
+
+    @validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.length_mm is None and self.width_mm is None:
+            raise ValueError("give length_mm, width_mm or both")
+        return self
+
+    def holds(self, length_mm: float, width_mm: float) -> bool:
+        return length_mm <= (self.length_mm or length_mm) and width_mm <= (self.width_mm or width_mm)
+
+    def __str__(self) -> str:
+        sides = ((self.length_mm, "long"), (self.width_mm, "wide"))
+        return " and ".join(f"{mm:g} mm {word}" for mm, word in sides if mm)
+
+
+class Band(Size):
+    allowed: NonNegativeInt
+
+
+class SizeTable(Record):
+    """What is allowed of one kind of defect. A defect counts in the first band that holds it."""
+
+    ignore_up_to: Size
+    bands: tuple[Band, ...] = ()
+    max_count: NonNegativeInt | None = None
+
+    @validator(mode="after")
+    def _reachable(self) -> Self:
+        sizes = (self.ignore_up_to, *self.bands)
+        for index, band in enumerate(self.bands, start=1):
+            largest = band.length_mm or float("inf"), band.width_mm or float("inf")
+            if any(earlier.holds(*largest) for earlier in sizes[:index]):
+                raise ValueError(f"the band up to {band} can hold nothing; list small sizes first")
+        return self
+
+
+class Limits(Record):
+    """A kind with no size table is never allowed."""
+
+    sizes: dict[str, SizeTable] = Field(default_factory=dict)
+    min_spacing_mm: PositiveFloat | None = None
+
+
+class Area(Record):
+    name: str
+    box_mm: tuple[NonNegativeFloat, NonNegativeFloat, PositiveFloat, PositiveFloat]
+    """Left, top, right and bottom, from the plate's top left corner."""
+
+    @validator(mode="after")
+    def _not_empty(self) -> Self:
+        left, top, right, bottom = self.box_mm
+        if right <= left or bottom <= top:
+            raise ValueError("box_mm is left, top, right, bottom, and must not be empty")
+        return self
+
+
+class Zone(Area, Limits):
+    """An area with limits of its own."""
+
+
+class Recipe(Limits):
+    name: str = Field(min_length=1, max_length=100)
+    model: str | None = None
+    """The name of the model that the recipe was made for, or at least 12 digits of its hash."""
+    roi: Roi | None = None
+    """None means the whole image."""
+    overlap_px: int = Field(10, ge=0)
+    mm_per_px: Scale = Scale()
+    bit_depth: int | None = Field(None, ge=9, le=16)
+    """The bits in use in 16-bit image files."""
+    thresholds: Thresholds | None = None
+    """None means the model's own."""
+    zones: tuple[Zone, ...] = Field((), max_length=256)
+    ignored: tuple[Area, ...] = Field((), max_length=256)
+
+    @property
+    def sha256(self) -> str:
+        """Of the values, so comments and line endings do not change it."""
+        return hashlib.sha256(self.model_dump_json(exclude_none=True).encode()).hexdigest()

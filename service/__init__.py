@@ -1,0 +1,1 @@
+"""The station loop, its store, REST, metrics and the `aoi` command."""
