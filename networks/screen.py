@@ -16,8 +16,9 @@ class Screen(nn.Module):
             ConvUnit(channels, 16, 8, relu, stride=4),
             ConvUnit(16, 32, 3, relu, stride=2),
             ConvUnit(32, 16, 1, relu),
-            ConvUnit(16, 32, 3, relu),
-            nn.Conv2d(32, 1, 1),
+            ConvUnit(16, 16, 3, relu),
+            ConvUnit(16, 16, 3, relu),
+            nn.Conv2d(16, 1, 1),
         )
 
     def forward(self, pixels: Tensor) -> Tensor:

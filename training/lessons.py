@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,12 +47,14 @@ class Lesson:
     rate: float
     freeze_norms_from: float = 0.9
     showings: int = 1
-    """How often each scene is shown. A very small network learns faster than scenes are drawn."""
+    """How often a scene is shown on average. A very small network learns faster than scenes are drawn."""
 
 
 def screen_lesson(network: nn.Module) -> Lesson:
-    batches = Batches(160, 24, 2.5)
-    return Lesson("screen", network, presence_loss, lambda *_: batches, rate=6e-3, showings=6)
+    # A false alarm costs one tile's time; a miss would cost the screen its place.
+    loss = partial(presence_loss, miss_cost=4.0)
+    batches = Batches(128, 48, 2.0)
+    return Lesson("screen", network, loss, lambda *_: batches, rate=5e-3, showings=4)
 
 
 def outliner_lesson(network: nn.Module) -> Lesson:

@@ -1,4 +1,4 @@
-"""What each network is asked to get right."""
+"""What each network is asked to get right. A loss is one value a scene, to be added up."""
 
 from collections.abc import Sequence
 
@@ -35,8 +35,8 @@ def detection_loss(raw: Tensor, head: AnchorHead, scenes: Sequence[Scene]) -> Te
         return torch.as_tensor(values, device=raw.device)
 
     objectness = functional.binary_cross_entropy_with_logits(
-        raw[..., 4], tensor(target), tensor(weight), reduction="sum"
-    )
+        raw[..., 4], tensor(target), tensor(weight), reduction="none"
+    ).sum(dim=1)
     if not answers:
         return objectness / 80
     counts = [len(chosen) for *_, chosen in answers]
@@ -51,16 +51,16 @@ def detection_loss(raw: Tensor, head: AnchorHead, scenes: Sequence[Scene]) -> Te
     growth = tensor([-1, -1, 1, 1]) * _BOX_GROWTH_PX
     ciou = complete_box_iou_loss(boxes + growth, truth + growth)
     kind = functional.cross_entropy(positive[:, 5:], kinds, reduction="none")
-    total: Tensor = objectness / 8 + (share * (2 * ciou + 0.5 * kind)).sum()
+    total = (objectness / 8).index_add(0, tensor(image), share * (2 * ciou + 0.5 * kind))
     return total / max(len(answers), 10)
 
 
-def presence_loss(logits: Tensor, scenes: Sequence[Scene]) -> Tensor:
+def presence_loss(logits: Tensor, scenes: Sequence[Scene], miss_cost: float = 1.0) -> Tensor:
     """Each defect must raise at least one of its cells (batch, 1, rows, columns); no other may rise."""
-    logits = logits[:, 0].float()
+    logits, device = logits[:, 0].float(), logits.device
     stride = scenes[0].pixels.shape[0] // logits.shape[1]
     clear = np.stack([~_touched(scene, stride, widen=True) for scene in scenes])
-    false = functional.softplus(logits[torch.as_tensor(clear, device=logits.device)]).sum()
+    false = (functional.softplus(logits) * torch.as_tensor(clear, device=device)).sum(dim=(1, 2))
     marks = [(i, mark) for i, scene in enumerate(scenes) for mark in scene.marks if mark.required]
     if not marks:
         return false / 10
@@ -68,13 +68,15 @@ def presence_loss(logits: Tensor, scenes: Sequence[Scene]) -> Tensor:
         np.unique(_cells(*mark.core, stride, logits.shape[2])) + index * logits[0].numel()
         for index, mark in marks
     ]
-    counts = torch.as_tensor([len(c) for c in cells], device=logits.device)
+    counts = torch.as_tensor([len(c) for c in cells], device=device)
     owner = torch.repeat_interleave(counts)
     raised = logits.flatten()[np.concatenate(cells)]
     best = raised.new_zeros(len(marks)).scatter_reduce(0, owner, raised, "amax", include_self=False)
-    missed = functional.softplus(2 - best).sum()
-    faint = (functional.softplus(-raised) / counts[owner]).sum()
-    return (false + missed + 0.3 * faint) / max(len(marks), 10)
+    missed = (miss_cost * functional.softplus(2 - best)).index_add(
+        0, owner, 0.3 * functional.softplus(-raised) / counts[owner]
+    )
+    scene_of_mark = torch.as_tensor([index for index, _ in marks], device=device)
+    return false.index_add(0, scene_of_mark, missed) / max(len(marks), 10)
 
 
 def outline_loss(logits: Tensor, scenes: Sequence[Scene]) -> Tensor:
@@ -88,7 +90,10 @@ def outline_loss(logits: Tensor, scenes: Sequence[Scene]) -> Tensor:
             # A small point matters as much as a large one, and a gap would split a scratch.
             weight[at] = np.clip(150 / len(mark.x), 1.5, 3) if mark.required else 1
     target, weights = (torch.as_tensor(a, device=logits.device) for a in (cover, weight))
-    return 30 * functional.binary_cross_entropy_with_logits(logits.float(), target, weights)
+    loss = functional.binary_cross_entropy_with_logits(
+        logits.float(), target, weights, reduction="none"
+    )
+    return 30 * loss.mean(dim=(1, 2, 3)) / len(scenes)
 
 
 def _cells(x: NDArray[np.int64], y: NDArray[np.int64], stride: int, side: int) -> NDArray[np.int64]:

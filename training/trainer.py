@@ -1,7 +1,6 @@
 """The training loop: one lesson, for a set time, resumable."""
 
 import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,9 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from training.data.augmentation import flipped
 from training.data.dataset import Dataset
-from training.data.scenes import Scene
+from training.data.replay import Replay
 from training.lessons import Lesson
 from training.schedules import Schedule, ScheduleName
 
@@ -46,21 +44,22 @@ def train_lesson(
     progress = _resume(checkpoint, network, schedule) if checkpoint.exists() else Progress()
     torch.set_flush_denormal(True)  # Gradients of sure answers underflow, and CPUs crawl on them.
     saved_s, started = progress.seconds, time.monotonic() - progress.seconds
-    shown: deque[Scene] = deque(maxlen=2000)
+    replay = Replay()
     while progress.seconds < budget_s:
         done = progress.seconds / budget_s
         rng = np.random.default_rng((seed, progress.steps, *lesson.name.encode()))
         scenes = lesson.batches(done, rng).draw(data, rng, 1 / lesson.showings)
         if lesson.showings > 1:
-            shown.extend(scenes)
-            again = rng.integers(len(shown), size=len(scenes) * (lesson.showings - 1))
-            scenes += [flipped(shown[index], rng) for index in again.tolist()]
+            scenes = replay.mix(scenes, len(scenes) * (lesson.showings - 1), rng)
         pixels = torch.from_numpy(np.stack([scene.pixels for scene in scenes])).to(device)
         # Norms stay live until their running statistics have had time to settle.
         network.train(done < lesson.freeze_norms_from or progress.steps < 100)
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_bf16(device)):
             output = network(pixels.permute(0, 3, 1, 2))
-        loss = lesson.loss(output, scenes)
+        losses = lesson.loss(output, scenes)
+        if lesson.showings > 1:
+            replay.note(losses.tolist())
+        loss = losses.sum()
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
         schedule.step(done)
