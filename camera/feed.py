@@ -16,6 +16,8 @@ from camera.writer import Began, Health, Message, PanelWriter, Source, Wrote
 from inspection.results import Fault
 from inspection.rows import Pixels, RowsMissingError
 
+FAULT_CODES = ("ring_overrun", "rows_late", "short_frame", "source_crash", "stopped")
+
 _log = logging.getLogger(__name__)
 _RESTART_AFTER_S = 1.0
 _STOP_WITHIN_S = 3.0
@@ -40,13 +42,19 @@ class LivePanel:
     def read(self, top: int, bottom: int) -> Pixels:
         if top < self.released:
             raise ValueError(f"row {top} was released; the first one held is {self.released}")
+        self._wait_for(bottom)
+        return self._feed.ring.read(self.start + top, self.start + bottom)[..., None]
+
+    def confirm(self) -> None:
+        self._wait_for(self.height)
+
+    def _wait_for(self, bottom: int) -> None:
         with self._feed.changed:
             wait_s = self.deadline_s - time.monotonic()
             self._feed.changed.wait_for(lambda: self.arrived >= bottom or self.ended, wait_s)
             if self.arrived < bottom:
                 late = f"only {self.arrived} of {self.height} rows arrived before the deadline"
                 raise RowsMissingError(self.fault or Fault(code="rows_late", message=late))
-        return self._feed.ring.read(self.start + top, self.start + bottom)[..., None]
 
     def release(self, bottom: int) -> None:
         """Rows that have yet to arrive may be released too. Release them all when done."""
@@ -65,7 +73,7 @@ class Feed:
         self.source, self.budget_s = source, budget_s
         self.ring = Ring(ring_rows, source.columns)
         self.changed = threading.Condition()
-        self.faults: Counter[str] = Counter()
+        self.faults = Counter(dict.fromkeys((*FAULT_CODES, *source.fault_codes), 0))
         self.problem: str | None = "the source is starting"
         self._written = 0
         self._held: deque[LivePanel] = deque()

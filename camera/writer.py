@@ -86,5 +86,9 @@ class Source(Protocol):
     @property
     def simulated(self) -> bool: ...
 
+    @property
+    def fault_codes(self) -> tuple[str, ...]:
+        """Those that it may give to `PanelWriter.fail`."""
+
     def run(self, writer: PanelWriter) -> None:
         """Deliver panels until the process is ended. If this returns or raises, it is restarted."""

@@ -42,6 +42,9 @@ class Rows(Protocol):
     def release(self, bottom: int) -> None:
         """Promise not to use any row above `bottom` again."""
 
+    def confirm(self) -> None:
+        """Wait for the frame's last row. Raises RowsMissingError unless every row has come."""
+
 
 class ArrayRows:
     """An image in memory."""
@@ -56,6 +59,9 @@ class ArrayRows:
 
     def release(self, bottom: int) -> None:
         """The caller owns the array, so there is nothing to free."""
+
+    def confirm(self) -> None:
+        """All rows were there from the start."""
 
 
 class Strip:

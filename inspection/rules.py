@@ -18,11 +18,14 @@ def judge(
     coverage: Coverage,
     recipe: Recipe,
     thresholds: Thresholds,
+    model_proven: bool = True,
 ) -> tuple[Verdict, tuple[str, ...]]:
     """The verdict and its reasons, the deciding ones first."""
     plate = coverage.region_xyxy or Box(0, 0, 0, 0)
     ignored = [_in_pixels(area, plate, recipe.mm_per_px) for area in recipe.ignored]
-    listed = [d for d in defects if d.score >= thresholds.review and not _within(d.box_xyxy, ignored)]
+    listed = [
+        d for d in defects if d.score >= thresholds.review and not _within(d.box_xyxy, ignored)
+    ]
     zones = _by_zone(listed, recipe, plate)
 
     broken: list[str] = []
@@ -38,9 +41,13 @@ def judge(
         )
     broken += _broken_spacing(zones, recipe.mm_per_px, thresholds)
     doubts += (a.detail for a in anomalies if not _within(a.box_xyxy, ignored))
+    if not model_proven:
+        doubts.append("the model was not shown to find any defect; train it for longer")
     missing = [fault.message for fault in faults]
     if not missing and not coverage.complete:
-        missing = [f"only {coverage.tiles} of {coverage.tiles_expected} tiles were proven inspected"]
+        missing = [
+            f"only {coverage.tiles} of {coverage.tiles_expected} tiles were proven inspected"
+        ]
 
     reasons = (*_first_few(broken), *_first_few(missing), *_first_few(doubts))
     if broken:
@@ -103,7 +110,9 @@ def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iter
     for defect, own_mm in spacing_mm.items():
         for other in earlier.touching(defect.box_xyxy.grown(reach_px)):
             left, top, right, bottom = defect.box_xyxy & other.box_xyxy
-            gap_mm = math.hypot(max(left - right, 0) * scale.across, max(top - bottom, 0) * scale.along)
+            gap_mm = math.hypot(
+                max(left - right, 0) * scale.across, max(top - bottom, 0) * scale.along
+            )
             least_mm = max(own_mm, spacing_mm[other])
             if gap_mm < least_mm:
                 yield (

@@ -24,7 +24,9 @@ class Outliner(nn.Module):
             ConvUnit(48, 48, 3, relu),
             ConvUnit(48, 32, 3, relu),
         )
-        self.draw = nn.Sequential(ConvUnit(32, 32, 3, relu), nn.Conv2d(32, 16, 1), nn.PixelShuffle(4))
+        self.draw = nn.Sequential(
+            ConvUnit(32, 32, 3, relu), nn.Conv2d(32, 16, 1), nn.PixelShuffle(4)
+        )
 
     def forward(self, pixels: Tensor) -> Tensor:
         near = self.near(centred(pixels))

@@ -126,7 +126,8 @@ def _answering(mark: Mark, head: AnchorHead, size_px: int) -> NDArray[np.int64]:
     x, y = mark.core
     off_centre = np.abs(np.stack((x, y), axis=1) + 0.5 - ((left + right) / 2, (top + bottom) / 2))
     misfit = [
-        np.abs(np.log(np.maximum(wh, 8) / np.array(anchors))).max(axis=1) for anchors in head.anchors
+        np.abs(np.log(np.maximum(wh, 8) / np.array(anchors))).max(axis=1)
+        for anchors in head.anchors
     ]
     limit = max(np.log(_ANCHOR_RATIO), min(level.min() for level in misfit))
     chosen, first = [], 0

@@ -45,7 +45,7 @@ def train_lesson(
     torch.set_flush_denormal(True)  # Gradients of sure answers underflow, and CPUs crawl on them.
     saved_s, started = progress.seconds, time.monotonic() - progress.seconds
     replay = Replay()
-    while progress.seconds < budget_s:
+    while progress.seconds < budget_s or not progress.steps:
         done = progress.seconds / budget_s
         rng = np.random.default_rng((seed, progress.steps, *lesson.name.encode()))
         scenes = lesson.batches(done, rng).draw(data, rng, 1 / lesson.showings)

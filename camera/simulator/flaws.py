@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from camera.simulator.surface import Floats, Look
+from inspection.geometry import Box
 
 Ints = NDArray[np.int64]
 Kind = Literal["point", "line"]
@@ -34,9 +35,9 @@ class Shape:
         return np.clip(self.depth_px + 0.5, 0, 1)
 
     @property
-    def box_xyxy(self) -> tuple[int, int, int, int]:
+    def box_xyxy(self) -> Box:
         x, y = self.x[self.depth_px > 0], self.y[self.depth_px > 0]
-        return int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1
+        return Box(int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1)
 
     def moved(self, dx: int, dy: int) -> "Shape":
         return replace(self, x=self.x + dx, y=self.y + dy)
@@ -108,7 +109,9 @@ def scratch(length_px: float, width_px: float, rng: np.random.Generator) -> Shap
     places, first = np.unique(pixel[near], return_index=True)
     ragged = rng.normal(0, rng.choice((0, 0.1, 0.25)), len(first))
     x, y = places.real.astype(np.int64), places.imag.astype(np.int64)
-    return Shape("line", x, y, (depth[near][first] + ragged).astype(np.float32), length_px, width_px)
+    return Shape(
+        "line", x, y, (depth[near][first] + ragged).astype(np.float32), length_px, width_px
+    )
 
 
 def random_shape(

@@ -40,6 +40,10 @@ class SimulatedLine(Record):
     def simulated(self) -> bool:
         return True
 
+    @property
+    def fault_codes(self) -> tuple[str, ...]:
+        return ()
+
     def frame(self, seed: int, number: int) -> SimulatedFrame:
         """The frame of the part `SIM-<seed>-<number>`, with its true defects."""
         rng = np.random.default_rng((seed, number, 0))

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from inspection.geometry import Box
+
 SLIVER_PX = 12
 
 
@@ -19,6 +21,8 @@ class Mark:
     cover: NDArray[np.float32]
     required: bool = True
     """False when too little is in view to demand that it be found. Finding it is no error."""
+    rated: bool = True
+    """False when it is below the size that is promised: it is learned, but not scored."""
 
     @property
     def core(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -27,9 +31,9 @@ class Mark:
         return (self.x[solid], self.y[solid]) if solid.any() else (self.x, self.y)
 
     @property
-    def box_xyxy(self) -> tuple[int, int, int, int]:
+    def box_xyxy(self) -> Box:
         x, y = self.core
-        return int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1
+        return Box(int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1)
 
     def cut(self, left: int, top: int, width: int, height: int) -> "Mark | None":
         """The part inside a window, in the window's coordinates."""
@@ -37,7 +41,7 @@ class Mark:
         seen = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         if not seen.any():
             return None
-        part = Mark(self.kind, x[seen], y[seen], self.cover[seen], self.required)
+        part = replace(self, x=x[seen], y=y[seen], cover=self.cover[seen])
         if part.cover.sum() < 0.8 * self.cover.sum():
             x0, y0, x1, y1 = part.box_xyxy
             # A cut line can graze the edge for a long way and still show almost nothing.
@@ -52,6 +56,13 @@ class Scene:
     pixels: NDArray[np.uint8]
     """(height, width, channels)"""
     marks: tuple[Mark, ...]
+
+    def labelled(self) -> NDArray[np.bool_]:
+        """(height, width), true where a mark lies."""
+        mask = np.zeros(self.pixels.shape[:2], np.bool_)
+        for mark in self.marks:
+            mask[mark.y, mark.x] = True
+        return mask
 
     def cut(self, left: int, top: int, width: int, height: int) -> "Scene":
         """A window of the scene. Where it reaches outside, it is black, as a padded tile is."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from camera.simulator.flaws import KINDS, Shape
+from camera.simulator.flaws import KINDS, SMALLEST_RATED_PX, Shape
 from camera.simulator.patches import draw_patch
 from training.data.scenes import Mark, Scene, cut_marks
 
@@ -27,9 +27,15 @@ class SimulatedPlates:
             yield simulated_scene(self.tile_px, self.tile_px, 0, rng)
 
     def held_out(self) -> Iterator[Scene]:
-        rng = np.random.default_rng((_HELD_OUT_STREAM, 1))
-        for index in range(1500):
-            yield simulated_scene(self.tile_px, self.tile_px, 4 * (index % 3 > 0), rng)
+        return simulated_tiles(6000, (_HELD_OUT_STREAM, 1))
+
+
+def simulated_tiles(count: int, seed: tuple[int, ...]) -> Iterator[Scene]:
+    """Tiles for measuring. Each is of another plate, and every third is good."""
+    rng = np.random.default_rng(seed)
+    size = SimulatedPlates.tile_px
+    for index in range(count):
+        yield simulated_scene(size, size, 4 * (index % 3 > 0), rng)
 
 
 def simulated_scene(
@@ -41,4 +47,5 @@ def simulated_scene(
 
 def _mark(shape: Shape) -> Mark:
     on = shape.cover > 0
-    return Mark(KINDS.index(shape.kind), shape.x[on], shape.y[on], shape.cover[on])
+    rated = shape.kind == "line" or shape.width_px >= SMALLEST_RATED_PX
+    return Mark(KINDS.index(shape.kind), shape.x[on], shape.y[on], shape.cover[on], rated=rated)

@@ -1,0 +1,48 @@
+"""PNG, JPEG, BMP and the like, which Pillow decodes whole or maps from the file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from camera.files.raster import check_single, check_size
+from inspection.records import InputError
+
+FORMATS = ("PNG", "JPEG", "BMP", "PPM", "WEBP", "TIFF")
+
+Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below one frame; `check_size` stands in for it.
+
+
+class PictureRaster:
+    """The image as a viewer shows it: an EXIF rotation is applied. Alpha is left out."""
+
+    def __init__(self, path: Path) -> None:
+        self._image = image = Image.open(path, formats=FORMATS)
+        try:
+            sample_bytes = 1 if image.mode in ("1", "L", "P") else 2 if "16" in image.mode else 4
+            check_size(*image.size, image.width * image.height * sample_bytes)
+            if image.format != "MPO":  # A camera's JPEG, whose further images are previews.
+                check_single(getattr(image, "n_frames", 1))
+            if image.mode == "F":
+                raise InputError("the samples are floating point; save them as 8 or 16 bits")
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+        except BaseException:
+            image.close()
+            raise
+        self.width, self.height = image.size
+        self.bits = None if image.mode.startswith("I") else 8
+
+    def read(self, top: int, bottom: int) -> NDArray[Any]:
+        band = self._image.crop((0, top, self.width, bottom))
+        if self.bits and band.mode not in ("L", "RGB"):
+            band = band.convert("L" if band.mode in ("1", "LA") else "RGB")
+        return np.atleast_3d(np.asarray(band))
+
+    def release(self, bottom: int) -> None:
+        """The image is one block of memory, freed by `close`."""
+
+    def close(self) -> None:
+        self._image.close()

@@ -1,0 +1,141 @@
+"""TIFF, streamed: mapped from the file when it is stored plain, else decoded as it is read."""
+
+import mmap
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
+
+from camera.files.raster import check_single, check_size
+from inspection.records import InputError
+
+SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+_READ_AHEAD_BYTES = 8 << 20
+
+
+class NotStreamableError(Exception):
+    """The image is rotated, in colour planes or in an unusual colour space; decode it whole."""
+
+
+class TiffRaster:
+    def __init__(self, path: Path) -> None:
+        self._file = tifffile.TiffFile(path)
+        try:
+            self._page = page = self._checked_page()
+        except BaseException:
+            self._file.close()
+            raise
+        self.width, self.height = page.imagewidth, page.imagelength
+        self._sample_bits = page.bitspersample
+        self.bits = 8 if page.photometric == PHOTOMETRIC.PALETTE else page.bitspersample
+        if self.bits == 16:
+            self.bits = None  # type: ignore[assignment]
+        self._map: mmap.mmap | None = None
+        if page.is_final:
+            self._map = mmap.mmap(self._file.filehandle.fileno(), 0, access=mmap.ACCESS_READ)
+        self._unmapped_bytes = 0
+        self._chunks = self._decode()
+        self._held: deque[tuple[int, NDArray[Any]]] = deque()
+        self._decoded_rows = self._released_rows = 0
+
+    def read(self, top: int, bottom: int) -> NDArray[Any]:
+        page = self._page
+        samples = self._mapped()[top:bottom] if self._map else self._decoded(top, bottom)
+        if page.photometric == PHOTOMETRIC.PALETTE:
+            assert page.colormap is not None
+            colours = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+            return np.asarray(colours.astype(np.uint8)[samples[..., 0].astype(np.uint16)])
+        samples = samples.view(np.uint8) if samples.dtype == np.bool_ else samples
+        if page.photometric == PHOTOMETRIC.MINISWHITE:
+            return np.asarray((1 << self._sample_bits) - 1 - samples[..., :1])
+        return samples[..., : 1 if page.photometric == PHOTOMETRIC.MINISBLACK else 3]
+
+    def release(self, bottom: int) -> None:
+        self._released_rows = bottom
+        while self._held and self._held[0][0] + len(self._held[0][1]) <= bottom:
+            self._held.popleft()
+        if self._map and hasattr(mmap, "MADV_DONTNEED"):
+            end = self._page.dataoffsets[0] + bottom * (self._page.nbytes // self.height)
+            end -= end % mmap.PAGESIZE
+            if end > self._unmapped_bytes:
+                start, self._unmapped_bytes = self._unmapped_bytes, end
+                self._map.madvise(mmap.MADV_DONTNEED, start, end - start)
+
+    def close(self) -> None:
+        self._map = None  # It is unmapped with the last array that views it.
+        self._file.close()
+
+    def _checked_page(self) -> tifffile.TiffPage:
+        if not self._file.pages:
+            raise InputError("the file is truncated or damaged: its image directory is missing")
+        page = self._file.pages.first
+        further = (other.aspage() for other in self._file.pages[1:8])
+        check_single(page.imagedepth + sum(not other.is_reduced for other in further))
+        if page.dtype is None or page.dtype.kind not in "ub" or page.bitspersample > 16:
+            raise InputError(f"the samples are {page.dtype}; save them as 8 or 16 bits, unsigned")
+        rows_at_once = (
+            page.tilelength if page.is_tiled else min(page.rowsperstrip, page.imagelength)
+        )
+        row_bytes = (
+            max(page.imagewidth, page.tilewidth) * page.samplesperpixel * page.dtype.itemsize
+        )
+        check_size(
+            page.imagewidth, page.imagelength, 0 if page.is_final else rows_at_once * row_bytes
+        )
+        ends = [o + n for o, n in zip(page.dataoffsets, page.databytecounts, strict=True)]
+        needed = page.dataoffsets[0] + page.nbytes if page.is_final else max(ends)
+        if needed > self._file.filehandle.size:
+            raise InputError(
+                f"the file is truncated: it has {self._file.filehandle.size} of {needed} bytes"
+            )
+        plain = (
+            PHOTOMETRIC.MINISBLACK,
+            PHOTOMETRIC.MINISWHITE,
+            PHOTOMETRIC.RGB,
+            PHOTOMETRIC.PALETTE,
+        )
+        jpeg = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
+        if (
+            not (page.photometric in plain or jpeg)
+            or page.tags.valueof("Orientation", 1) != 1
+            or (page.planarconfig == PLANARCONFIG.SEPARATE and page.samplesperpixel > 1)
+        ):
+            raise NotStreamableError
+        return page
+
+    def _mapped(self) -> NDArray[Any]:
+        page = self._page
+        assert page.dtype is not None
+        dtype = page.dtype.newbyteorder(self._file.byteorder)
+        return np.ndarray(
+            (self.height, self.width, page.samplesperpixel), dtype, self._map, page.dataoffsets[0]
+        )
+
+    def _decoded(self, top: int, bottom: int) -> NDArray[Any]:
+        while self._decoded_rows < bottom:
+            chunk = next(self._chunks)
+            self._held.append((self._decoded_rows, chunk))
+            self._decoded_rows += len(chunk)
+            self.release(self._released_rows)
+        parts = [
+            c[max(top - first, 0) : bottom - first] for first, c in self._held if first < bottom
+        ]
+        return np.concatenate(parts)
+
+    def _decode(self) -> Iterator[NDArray[Any]]:
+        """Full-width chunks of rows, from the top down."""
+        row: list[NDArray[Any]] = []
+        for segment, (*_, top, left, _), _ in self._page.segments(buffersize=_READ_AHEAD_BYTES):
+            if segment is None:
+                raise InputError(f"the file is damaged: it has no data for row {top}")
+            row.append(segment[0, : self.height - top, : self.width - left])
+            if left + segment.shape[2] >= self.width:
+                yield row[0] if len(row) == 1 else np.concatenate(row, axis=1)
+                row = []
+        raise InputError("the file is truncated: its data ends before its last row")

@@ -1,0 +1,1 @@
+"""What runs a model's networks. Each back end is one module behind the `Backend` protocol."""

@@ -1,0 +1,38 @@
+"""The CPU back end: the screen, then the detector, a tile at a time on every core."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
+
+from engines.backends.cpu_network import CpuNetwork
+from engines.backends.protocol import Request, TileScan, check_scores, select_candidates
+from engines.model import DETECTOR, SCREEN, Model
+from engines.workers import Workers
+from inspection.rows import Pixels
+
+
+class CpuBackend:
+    name = "openvino"
+    screens = True
+
+    def __init__(self, model: Model, workers: Workers) -> None:
+        self._workers, self._tile_px = workers, model.card.tile_px
+        self._screen, self._detector = (
+            CpuNetwork(model.folder / file, self._tile_px, model.card.channels, workers.count)
+            for file in (SCREEN, DETECTOR)
+        )
+
+    def scan(self, band: Pixels, lefts: Sequence[int], request: Request) -> list[Future[TileScan]]:
+        tiles = (band[:, left : left + self._tile_px] for left in lefts)
+        return [self._workers.submit(request.rank, partial(self._look, t, request)) for t in tiles]
+
+    def close(self) -> None:
+        """The workers belong to the caller, and OpenVINO frees its own memory."""
+
+    def _look(self, tile: Pixels, request: Request) -> TileScan:
+        if request.screen_threshold is not None:
+            scores = self._screen(tile)
+            check_scores(scores, "screen")
+            if scores.max() < request.screen_threshold:
+                return TileScan(None)
+        return select_candidates(self._detector(tile), request.least_score)

@@ -1,0 +1,66 @@
+"""The model card: all that a station needs to know about a model besides its networks."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from inspection.appearance import AppearanceLimits
+from inspection.geometry import Box
+from inspection.recipes import Thresholds
+from inspection.records import Record
+
+
+class ClassCard(Record):
+    name: str
+    outlined: bool
+    """Whether pixels refine the box. If not, a defect keeps the detector's box."""
+    smallest_length_px: float | None = None
+    """The smallest that the model was shown to find, on held-out data. None if it found none."""
+    smallest_width_px: float | None = None
+
+
+class ScreenCard(Record):
+    threshold: float | None = Field(None, gt=0, lt=1)
+    """A tile that scores this goes to the detector. None means that the model runs dense."""
+    reason: str
+    defects: int = 0
+    """The held-out defects that the threshold rests on."""
+    weakest_defect: float | None = None
+    clean_share_passed: float | None = None
+
+
+class Training(Record):
+    data: str
+    simulated_only: bool
+    minutes: dict[str, float]
+    steps: dict[str, int]
+
+
+class KnownAnswer(Record):
+    """What PyTorch gave for the folder's test tile. Every back end must give the same."""
+
+    screen_score: float
+    score: float
+    box_xyxy: Box
+
+
+class ModelCard(Record):
+    format: Literal[1] = 1
+    name: str
+    architecture: str
+    channels: Literal[1, 3]
+    tile_px: int = Field(ge=32, le=4096, multiple_of=32)
+    classes: tuple[ClassCard, ...] = Field(min_length=1)
+    thresholds: Thresholds
+    screen: ScreenCard
+    appearance: AppearanceLimits
+    trained_on: Training
+    scores: dict[str, float] = Field(default_factory=dict)
+    known_answer: KnownAnswer
+    sha256: dict[str, str]
+    """Of each other file that a station reads from the folder."""
+
+    @property
+    def proven(self) -> bool:
+        """Whether it found anything on held-out data. If not, its silence proves nothing."""
+        return any(kind.smallest_width_px is not None for kind in self.classes)

@@ -1,0 +1,155 @@
+"""Turns the detections of all tiles into defects, one for each physical thing."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from inspection.detections import Detection
+from inspection.geometry import Box, BoxIndex
+from inspection.groups import connected
+from inspection.measuring import measure_box, measure_outline
+from inspection.outlines import Outline
+from inspection.recipes import Scale, Thresholds
+from inspection.results import Defect
+
+_SLACK_PX = 4
+_SURE_FIT = 0.5
+_LEAST_FIT = 0.1
+_PIXELS = Scale(across=1, along=1)
+
+
+class Stitched(NamedTuple):
+    defect: Defect
+    strongest: Detection
+
+
+def stitch(
+    detections: Sequence[Detection],
+    outlines: Sequence[Outline],
+    outlined_kinds: Collection[str],
+    thresholds: Thresholds,
+    scale: Scale,
+) -> list[Stitched]:
+    """Defects from the top down.
+
+    An outline that a detection points to is one defect. A detection with no outline is never
+    dropped: it keeps its box, and is joined with others only across seams.
+    """
+    index: BoxIndex[Outline] = BoxIndex()
+    for outline in outlines:
+        index.add(outline.box, outline)
+    support: defaultdict[Outline, list[tuple[Detection, float]]] = defaultdict(list)
+    boxed = []
+    for detection in detections:
+        meant = _meant(detection, index) if detection.kind in outlined_kinds else []
+        for outline, weight in meant:
+            support[outline].append((detection, weight))
+        if not meant:
+            boxed.append(detection)
+
+    found = [_from_outline(outline, votes, thresholds, scale) for outline, votes in support.items()]
+    found += [_from_boxes(group, scale) for group in _joined_across_seams(boxed, thresholds)]
+    return sorted(found, key=lambda s: (s.defect.box_xyxy.top, s.defect.box_xyxy, s.defect.kind))
+
+
+def _meant(detection: Detection, outlines: BoxIndex[Outline]) -> list[tuple[Outline, float]]:
+    """The outlines that a detection stands for, and how much it says about each.
+
+    That is the one that fits its box best, and any other that fits well: two parallel scratches can
+    share a box. A speck that merely lies in the box is not meant.
+    """
+    box = detection.box.grown(_SLACK_PX)
+    fits = []
+    for outline in outlines.touching(box):
+        seen = outline.within(detection.tile)
+        if seen is None or seen.within(box) is None:
+            continue
+        fit = seen.box.grown(_SLACK_PX).iou(box)
+        # Far smaller than the box, it is not what the detector saw, and would understate the size.
+        if (
+            fit >= _LEAST_FIT
+            or max(seen.box.width, seen.box.height) > max(box.width, box.height) / 2
+        ):
+            fits.append((outline, fit, len(seen.xy)))
+    best = max((fit for _, fit, _ in fits), default=0)
+    return [(outline, fit * size) for outline, fit, size in fits if fit >= min(best, _SURE_FIT)]
+
+
+def _tier(detection: Detection, thresholds: Thresholds) -> int:
+    return (detection.score >= thresholds.review) + (detection.score >= thresholds.reject)
+
+
+def _from_outline(
+    outline: Outline, votes: list[tuple[Detection, float]], thresholds: Thresholds, scale: Scale
+) -> Stitched:
+    strongest = max((detection for detection, _ in votes), key=lambda d: d.score)
+    # The tip of a scratch looks like a point to the tile that sees only the tip.
+    kind = max(votes, key=lambda v: (_tier(v[0], thresholds), v[0].score * v[1]))[0].kind
+    size_px = measure_outline(outline, _PIXELS)
+    if scale.across == scale.along:
+        size_mm = size_px.length * scale.across, size_px.width * scale.across
+    else:
+        size_mm = measure_outline(outline, scale)
+    return _stitched(kind, strongest, outline.box, size_px, size_mm, outlined=True)
+
+
+def _from_boxes(group: list[Detection], scale: Scale) -> Stitched:
+    box = reduce(or_, (detection.box for detection in group))
+    size_px, size_mm = measure_box(box, _PIXELS), measure_box(box, scale)
+    return _stitched(group[0].kind, group[0], box, size_px, size_mm, outlined=False)
+
+
+def _stitched(
+    kind: str,
+    strongest: Detection,
+    box: Box,
+    size_px: tuple[float, float],
+    size_mm: tuple[float, float],
+    outlined: bool,
+) -> Stitched:
+    defect = Defect(
+        kind=kind,
+        score=strongest.score,
+        box_xyxy=box,
+        length_px=round(size_px[0], 1),
+        width_px=round(size_px[1], 1),
+        length_mm=round(size_mm[0], 4),
+        width_mm=round(size_mm[1], 4),
+        outlined=outlined,
+    )
+    return Stitched(defect, strongest)
+
+
+def _joined_across_seams(
+    detections: list[Detection], thresholds: Thresholds
+) -> Iterator[list[Detection]]:
+    """Groups, strongest member first. One that would join a detection of a higher tier is dropped."""
+    kept: list[Detection] = []
+    index: BoxIndex[int] = BoxIndex()
+    links = []
+    for detection in sorted(detections, key=lambda d: -d.score):
+        same = [i for i in index.touching(detection.box.grown(1)) if _continues(detection, kept[i])]
+        if any(_tier(kept[i], thresholds) > _tier(detection, thresholds) for i in same):
+            continue
+        links += [(len(kept), i) for i in same]
+        index.add(detection.box, len(kept))
+        kept.append(detection)
+    yield from connected(kept, links)
+
+
+def _continues(a: Detection, b: Detection) -> bool:
+    """Whether two touching detections from different tiles are the same thing."""
+    if a.kind != b.kind or a.tile == b.tile:
+        return False
+    shared = a.tile.grown(1) & b.tile.grown(1)
+    if (a.box.grown(1) & shared).iou(b.box.grown(1) & shared) >= 0.3:
+        return True
+    # The two boxes of a slanted scratch meet only at a corner, where each tile cuts it off.
+    return _cut_toward(a, b.tile) and _cut_toward(b, a.tile)
+
+
+def _cut_toward(detection: Detection, other_tile: Box) -> bool:
+    beyond = detection.box.grown(_SLACK_PX) & other_tile
+    return beyond.area > (beyond & detection.tile).area

@@ -1,0 +1,93 @@
+"""Follows defects pixel by pixel, outward from where the detector saw them.
+
+The work is done in blocks that are fixed to the frame, so an outline does not depend on the tiles.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from inspection.geometry import Box
+from inspection.groups import connected
+from inspection.outlines import Outline
+from inspection.rows import Pixels, Strip
+
+BLOCK_PX = 144
+CONTEXT_PX = 24
+WINDOW_PX = BLOCK_PX + 2 * CONTEXT_PX
+
+_LEAST_COVER = 0.2
+_FOLLOW_PX = 8
+
+Outliner = Callable[[Sequence[Pixels]], Sequence[NDArray[np.float32]]]
+"""From windows of WINDOW_PX squared to the share of each of their pixels that a defect covers."""
+
+_Block = tuple[int, int]
+
+
+class Tracer:
+    """Collects the outlines of one panel."""
+
+    def __init__(self, region: Box, outliner: Outliner) -> None:
+        self._region, self._outliner = region, outliner
+        self._wanted: set[_Block] = set()
+        self._done: set[_Block] = set()
+        self._pieces: list[Outline] = []
+
+    def trace(self, strip: Strip, boxes: Iterable[Box]) -> None:
+        """Outline what lies in the boxes and follow it as far as the strip reaches.
+
+        What runs on below the strip is taken up by the next call.
+        """
+        for box in boxes:
+            self._want(box)
+        while ready := sorted(block for block in self._wanted if self._in_hand(block, strip)):
+            self._wanted.difference_update(ready)
+            self._done.update(ready)
+            windows = [strip.cut(_box(block).grown(CONTEXT_PX)) for block in ready]
+            for block, cover in zip(ready, self._outliner(windows), strict=True):
+                for piece in _pieces(cover, _box(block), self._region):
+                    self._pieces.append(piece)
+                    self._want(piece.box.grown(_FOLLOW_PX))
+
+    def outlines(self) -> list[Outline]:
+        """Everything traced so far, with the pieces that touch across blocks made one."""
+        owner: dict[tuple[int, int], int] = {}
+        for index, piece in enumerate(self._pieces):
+            on_border = ((piece.xy + 1) % BLOCK_PX < 2).any(axis=1)
+            owner.update(((x, y), index) for x, y in piece.xy[on_border].tolist())
+        links = (
+            (index, owner[x + dx, y + dy])
+            for (x, y), index in owner.items()
+            for dx, dy in ((1, -1), (1, 0), (1, 1), (0, 1))
+            if (x + dx, y + dy) in owner
+        )
+        return [Outline.joined(group) for group in connected(self._pieces, links)]
+
+    def _want(self, box: Box) -> None:
+        self._wanted.update(set((box & self._region).cells(BLOCK_PX)) - self._done)
+
+    def _in_hand(self, block: _Block, strip: Strip) -> bool:
+        window = _box(block).grown(CONTEXT_PX) & self._region
+        return window & strip.box == window
+
+
+def _box(block: _Block) -> Box:
+    return Box(0, 0, BLOCK_PX, BLOCK_PX).moved(block[0] * BLOCK_PX, block[1] * BLOCK_PX)
+
+
+def _pieces(window_cover: NDArray[np.float32], block: Box, region: Box) -> Iterator[Outline]:
+    part = block & region
+    left, top, right, bottom = part.moved(CONTEXT_PX - block.left, CONTEXT_PX - block.top)
+    cover = window_cover[top:bottom, left:right]
+    covered = cover >= _LEAST_COVER
+    if not covered.any():
+        return
+    count, labels = cv2.connectedComponents(covered.view(np.uint8))
+    y, x = np.nonzero(covered)
+    xy = np.stack((x + part.left, y + part.top), axis=1).astype(np.int32)
+    labels, values = labels[covered], cover[covered]
+    for label in range(1, count):
+        yield Outline(xy[labels == label], values[labels == label])

@@ -1,0 +1,32 @@
+"""The `aoi` command. Each subcommand imports what it needs when it runs, so that start-up is short."""
+
+import logging
+import sys
+
+import typer
+
+from engines.backends.protocol import BackendError
+from inspection.records import InputError
+from service.cli import evaluate, inspect, serve, train
+from service.cli.terminal import FAILED, printable
+
+app = typer.Typer(
+    help="A line-scan inspection station.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (serve.serve, inspect.inspect, train.train, evaluate.evaluate):
+    app.command()(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    try:
+        app()
+    except (InputError, BackendError, OSError) as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(FAILED)
+    except Exception:  # Python would exit with 1, which means NG.
+        logging.exception("the command failed")
+        sys.exit(FAILED)

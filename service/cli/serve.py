@@ -1,0 +1,70 @@
+"""`aoi serve`"""
+
+import signal
+import socket
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from inspection.records import InputError
+from service.cli.terminal import describe, printable
+
+if TYPE_CHECKING:
+    from service.panels import Panel
+
+
+def serve(
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The station's TOML file.", show_default="the simulated line"
+        ),
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")
+    ] = None,
+    data_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where records, pictures and the token go.")
+    ] = None,
+) -> None:
+    """Run a station, with its REST interface and console."""
+    import uvicorn
+
+    from service.config import load_config
+    from service.station import Station
+    from service.web.app import create_app
+
+    given = {"port": port, "data_dir": data_dir}
+    settings = load_config(config).model_copy(
+        update={k: v for k, v in given.items() if v is not None}
+    )
+    # uvicorn raises the signal again once it has stopped; the station must still close in order.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    with _listen(settings.host, settings.port) as listener, Station(settings, _announce) as station:
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        print(describe(station.provenance))
+        print(f"Data and token: {settings.data_dir}")
+        print(f"Console: http://{host}:{listener.getsockname()[1]}/", flush=True)
+        web = uvicorn.Config(create_app(station), log_level="warning", timeout_graceful_shutdown=15)
+        uvicorn.Server(web).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _announce(panel: "Panel") -> None:
+    line = (
+        f"{panel.finished_at.astimezone():%H:%M:%S}  panel {panel.id}  {panel.part_id or '-'}  "
+        f"{panel.verdict:<6}  {len(panel.defects)} defects  {panel.seconds:.2f} s"
+    )
+    print(printable("  ".join((line, *panel.reasons[:1]))), flush=True)

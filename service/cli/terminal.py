@@ -1,0 +1,52 @@
+"""What the subcommands share: options, exit codes and wording."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inspection.records import InputError
+from inspection.results import Provenance
+
+FAILED = 2
+SIMULATOR = "simulator"
+
+DataArgument = Annotated[
+    str, typer.Argument(metavar="DATA", help=f"`{SIMULATOR}`, or a folder of images and masks.")
+]
+ModelOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A model folder.", show_default="bundled")
+]
+BackendOption = Annotated[str, typer.Option(metavar="B", help="What runs the networks.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that it cannot steer a terminal or a log."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def describe(provenance: Provenance) -> str:
+    """What judges, and what of it is simulated."""
+    text = (
+        f"Model {provenance.model} ({provenance.model_sha256[:12]}), "
+        f"recipe {provenance.recipe} ({provenance.recipe_sha256[:12]}), "
+        f"{provenance.backend}, {'dense' if provenance.dense else 'screened'}."
+    )
+    text += " The camera is simulated." * provenance.simulated_camera
+    return printable(
+        text + " The model has seen only simulated plates." * provenance.simulated_model
+    )
+
+
+@contextmanager
+def train_extra() -> Iterator[None]:
+    """Around imports that the base install lacks."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"this command needs {error.name}: in the project's folder, run pip install '.[train]'"
+        ) from error

@@ -1,0 +1,56 @@
+"""A station's configuration. With no file, it is the simulated line."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+
+from camera.simulator.line import SimulatedLine
+from inspection.recipes import Recipe
+from inspection.records import InputError, Record
+from service.recipes import load_recipe, recipe_book
+from service.toml_files import load_toml
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", "")) / path.expanduser()
+
+
+LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+"""A relative path starts from the configuration file's folder."""
+
+
+class Config(Record):
+    host: str = "127.0.0.1"
+    port: int = Field(8470, ge=0, le=65535)
+    data_dir: LocalPath = Field(Path("aoi-data"), validate_default=True)
+    model: LocalPath | None = None
+    """None is the bundled model."""
+    backend: str = "auto"
+    dense: bool = False
+    recipe: str = "lgp-17"
+    """The line's recipe: a name, or a TOML file."""
+    recipe_dir: LocalPath | None = None
+    budget_s: float = Field(12, gt=0, le=3600)
+    ring_rows: int = Field(24_576, ge=8192, le=1 << 20)
+    max_upload_mb: int = Field(2048, gt=0)
+    camera: SimulatedLine | None = None
+    """None gives a station that inspects only uploads."""
+
+    @model_validator(mode="after")
+    def _recipe_file_beside_the_file(self, info: ValidationInfo) -> Self:
+        if self.recipe.lower().endswith(".toml"):
+            object.__setattr__(self, "recipe", str(_beside_the_file(Path(self.recipe), info)))
+        return self
+
+    def recipes(self) -> tuple[Recipe, dict[str, Recipe]]:
+        """The line's recipe, and all that an upload may name."""
+        book = recipe_book(self.recipe_dir)
+        line = book.get(self.recipe) or load_recipe(self.recipe)
+        if book.setdefault(line.name, line) != line:
+            raise InputError(f"{self.recipe}: another recipe is already named {line.name!r}")
+        return line, book
+
+
+def load_config(path: Path | None) -> Config:
+    return load_toml(path, Config) if path else Config(camera=SimulatedLine())

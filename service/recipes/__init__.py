@@ -1,0 +1,43 @@
+"""The built-in recipes, and finding a recipe by its name or file."""
+
+from pathlib import Path
+
+from inspection.recipes import Recipe
+from inspection.records import InputError
+from service.toml_files import load_toml
+
+DEFAULT = "whole-image"
+
+
+def load_recipe(name_or_file: str, folder: Path = Path()) -> Recipe:
+    """A built-in recipe, or the one in a file, whose path may be relative to `folder`."""
+    built_in = _files(Path(__file__).parent)
+    path = built_in.get(name_or_file, folder / name_or_file)
+    if not path.exists():
+        raise InputError(
+            f"there is no recipe {name_or_file!r}: give a TOML file or one of {', '.join(built_in)}"
+        )
+    return _load(path)
+
+
+def recipe_book(folder: Path | None) -> dict[str, Recipe]:
+    """The built-in recipes and those in a folder, by name."""
+    if folder and not folder.is_dir():
+        raise InputError(f"the recipe folder {folder} does not exist")
+    book: dict[str, Recipe] = {}
+    for path in (
+        *_files(Path(__file__).parent).values(),
+        *(_files(folder).values() if folder else ()),
+    ):
+        recipe = _load(path)
+        if book.setdefault(recipe.name, recipe) is not recipe:
+            raise InputError(f"{path}: another recipe is already named {recipe.name!r}")
+    return book
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".toml"}
+
+
+def _load(path: Path) -> Recipe:
+    return load_toml(path, Recipe, name=path.stem)

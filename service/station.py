@@ -1,0 +1,157 @@
+"""The station: it judges each panel from the line or from an upload, and stores the verdict."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Self
+
+from camera.feed import Feed, LivePanel
+from engines.backends.protocol import BackendError
+from engines.known_answer import check_known_answer
+from engines.model import load_model
+from engines.pipeline import Inspection, Inspector, Options
+from inspection.recipes import Recipe
+from inspection.records import InputError
+from service.config import Config
+from service.files import inspect_file
+from service.metrics import Metrics
+from service.panels import NewPanel, Panel, Pass
+from service.store.database import Database, StoreError
+from service.store.evidence import Evidence
+from service.store.token import load_token
+
+_log = logging.getLogger(__name__)
+_POLL_S = 0.2
+_STORING_S = 0.25
+"""The part of the budget that is kept back for judging and storing a panel that runs out of time."""
+
+
+class Station:
+    """As a context, it runs the source's process and one thread that takes the line's panels."""
+
+    def __init__(self, config: Config, announce: Callable[[Panel], None] = lambda _: None) -> None:
+        """`announce` hears of each panel once its record is on disk."""
+        self.config, self._announce = config, announce
+        self.recipe, self.recipes = config.recipes()
+        model = load_model(config.model)
+        if config.camera:
+            model.check_recipe(self.recipe)
+            if not config.camera.simulated and self.recipe.model is None:
+                raise InputError(
+                    f"a real camera needs a recipe that names its model: add model = "
+                    f'"{model.sha256[:12]}" to a copy of {self.recipe.name}'
+                )
+        config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.token = load_token(config.data_dir)
+        with ExitStack() as parts:
+            self.database = Database(config.data_dir / "panels.sqlite")
+            parts.callback(self.database.close)
+            self.evidence = Evidence(config.data_dir / "evidence")
+            parts.callback(self.evidence.close)
+            self.inspector = parts.enter_context(Inspector(model, config.backend))
+            budget_s = config.budget_s - min(_STORING_S, config.budget_s / 10)
+            self.feed = Feed(config.camera, config.ring_rows, budget_s) if config.camera else None
+            self._parts = parts.pop_all()
+        simulated = bool(config.camera and config.camera.simulated)
+        self.provenance = self.inspector.provenance(self.recipe, Options(config.dense), simulated)
+        self.metrics = Metrics(
+            self.feed, config.budget_s, self.provenance, lambda: not self.problems
+        )
+        self._problems: dict[str, str] = {}
+        self._stopping = threading.Event()
+        self._loop = threading.Thread(target=self._run, name="line")
+
+    def __enter__(self) -> Self:
+        if self.feed:
+            self.feed.start()
+        self._loop.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """A panel that has fully arrived is finished; one that is still arriving is ERROR."""
+        if self.feed:
+            self.feed.stop()
+        self._stopping.set()
+        self._loop.join()
+        self._parts.close()
+
+    @property
+    def problems(self) -> list[str]:
+        """Why no plate can be judged now; empty when one can."""
+        problems = list(self._problems.copy().values())
+        if self.feed and self.feed.problem:
+            problems.append(self.feed.problem)
+        if not self._loop.is_alive():
+            problems.append("the station loop is not running")
+        return problems
+
+    def inspect_upload(
+        self, path: Path, recipe: Recipe, part: Pass, bit_depth: int | None
+    ) -> Panel:
+        """Raises StoreError, and InputError for a recipe that does not suit the model."""
+        self.inspector.model.check_recipe(recipe)
+        options = Options(dense=self.config.dense, background=True)
+        inspection = inspect_file(self.inspector, path, recipe, options, bit_depth)
+        panel = self._store(inspection, part, inspection.result.seconds)
+        self.evidence.save(panel.id, inspection)
+        self.metrics.count_upload(panel)
+        self._announce(panel)
+        return panel
+
+    def _run(self) -> None:
+        while True:
+            stopping = self._stopping.is_set() if self.feed else self._stopping.wait(_POLL_S)
+            if self.feed and (rows := self.feed.next_panel(0 if stopping else _POLL_S)):
+                try:
+                    self._inspect_line_panel(rows)
+                except Exception:  # One panel's trouble must not end the line.
+                    _log.exception("part %r has no verdict", rows.part_id)
+                finally:
+                    rows.release(rows.height)
+            elif stopping:
+                return
+            elif "backend" in self._problems:
+                self._test_backend()
+
+    def _inspect_line_panel(self, rows: LivePanel) -> None:
+        started_at = datetime.now(UTC) - timedelta(seconds=time.monotonic() - rows.first_row_s)
+        options = Options(dense=self.config.dense, deadline_s=rows.deadline_s)
+        inspection = self.inspector.inspect(rows, self.recipe, options)
+        part = Pass(part_id=rows.part_id, origin="line", started_at=started_at)
+        panel = self._store(inspection, part, time.monotonic() - rows.first_row_s)
+        stored_s = time.monotonic()
+        self.metrics.count_line_panel(
+            panel, stored_s - rows.first_row_s, stored_s - rows.last_row_s
+        )
+        self.evidence.save_later(panel.id, inspection)
+        self._announce(panel)
+
+    def _store(self, inspection: Inspection, part: Pass, seconds: float) -> Panel:
+        result = inspection.result
+        if any(fault.code == "backend" for fault in result.faults):
+            self._problems["backend"] = "the back end gave output that no working network gives"
+        record = NewPanel(
+            **dict(result) | dict(part) | {"seconds": round(seconds, 4)},
+            finished_at=datetime.now(UTC),
+            crops_xyxy=tuple(crop.box if crop else None for crop in inspection.crops),
+        )
+        try:
+            panel = self.database.add(record)
+        except StoreError as error:
+            self._problems["store"] = str(error)
+            self.metrics.store_failures.inc()
+            raise
+        self._problems.pop("store", None)
+        return panel
+
+    def _test_backend(self) -> None:
+        try:
+            check_known_answer(self.inspector.backend, self.inspector.model)
+        except BackendError as error:
+            self._problems["backend"] = str(error)
+        else:
+            self._problems.pop("backend")

@@ -1,0 +1,126 @@
+"""From trained networks to a model folder: export, parity, calibration and the card."""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from engines import model as folder_layout
+from engines.backends.cpu_network import CpuNetwork
+from engines.card import ClassCard, KnownAnswer, ModelCard, ScreenCard, Training
+from engines.model import Model
+from engines.pipeline import Inspector
+from inspection.appearance import learn_limits
+from inspection.geometry import Box
+from inspection.recipes import Thresholds
+from inspection.rows import Pixels
+from inspection.tracing import WINDOW_PX
+from networks.ayolov5 import Ayolov5
+from networks.outliner import Outliner
+from networks.screen import Screen
+from training import evaluation
+from training.calibration import calibrate_thresholds, describe_class
+from training.data.dataset import Dataset
+from training.data.scenes import Mark, Scene
+from training.export import ScoredBoxes, Scores, export_graph
+from training.parity import check_parity
+from training.screening import calibrate_screen
+
+_PARITY_TILES = 4
+_LEAST_SCENES = 2
+
+
+@dataclass(frozen=True)
+class Networks:
+    architecture: str
+    screen: Screen
+    outliner: Outliner
+    detector: Ayolov5
+
+
+def publish(
+    networks: Networks, data: Dataset, trained_on: Training, folder: Path, deadline_s: float
+) -> ModelCard:
+    """Write the model folder. Calibration uses as much held-out data as the deadline allows.
+
+    The card is written last, so a folder that has one is complete.
+    """
+    known_answer = _export(networks, data, folder)
+    draft = ModelCard(
+        name=folder.resolve().name,
+        architecture=networks.architecture,
+        channels=3 if data.channels == 3 else 1,
+        tile_px=data.tile_px,
+        classes=tuple(ClassCard(name=name, outlined=True) for name in data.classes),
+        thresholds=Thresholds(review=0.5, reject=0.5),
+        screen=ScreenCard(reason="not yet calibrated"),
+        appearance=learn_limits((scene.pixels, scene.labelled()) for scene in data.normal()),
+        trained_on=trained_on,
+        known_answer=known_answer,
+        sha256=folder_layout.file_hashes(folder),
+    )
+    card = _calibrated(Model(folder, draft), data, deadline_s)
+    (folder / folder_layout.CARD).write_text(card.model_dump_json(indent=2) + "\n", "utf-8")
+    return card
+
+
+def _export(networks: Networks, data: Dataset, folder: Path) -> KnownAnswer:
+    def exported(graph: Scores | ScoredBoxes, file: str, tiles: list[Pixels]) -> list[np.ndarray]:
+        export_graph(graph, len(tiles[0]), data.channels, folder / file)
+        return check_parity(graph, folder / file, tiles)
+
+    tiles = _around_defects(data, data.tile_px)
+    exported(Scores(networks.outliner), folder_layout.OUTLINER, _around_defects(data, WINDOW_PX))
+    screened = exported(Scores(networks.screen), folder_layout.SCREEN, tiles)
+    detected = exported(ScoredBoxes(networks.detector, data.tile_px), folder_layout.DETECTOR, tiles)
+
+    clearest = int(np.argmax([boxes[:, 4].max() for boxes in detected]))
+    *corners, score, _ = detected[clearest][detected[clearest][:, 4].argmax()].tolist()
+    Image.fromarray(tiles[clearest].squeeze()).save(folder / folder_layout.KNOWN_TILE)
+    box = Box(*map(round, corners))
+    return KnownAnswer(screen_score=float(screened[clearest].max()), score=score, box_xyxy=box)
+
+
+def _around_defects(data: Dataset, size_px: int) -> list[Pixels]:
+    windows = []
+    for scene in itertools.islice((s for s in data.held_out() if s.marks), _PARITY_TILES):
+        mark, room = scene.marks[0], np.array(scene.pixels.shape[1::-1]) - size_px
+        corner = np.clip(np.array((mark.x[0], mark.y[0])) - size_px // 2, 0, room.clip(min=0))
+        windows.append(scene.cut(int(corner[0]), int(corner[1]), size_px, size_px).pixels)
+    return windows
+
+
+def _calibrated(draft: Model, data: Dataset, deadline_s: float) -> ModelCard:
+    left_s = deadline_s - time.monotonic()
+    with Inspector(draft, "openvino") as inspector:
+        scenes = _until(deadline_s - 0.4 * left_s, data.held_out())
+        outcomes = list(evaluation.run(inspector, scenes))
+        thresholds = calibrate_thresholds(outcomes)
+
+        def detector_finds(scene: Scene, mark: Mark) -> bool:
+            best = next(evaluation.run(inspector, [scene])).best_for(mark)
+            return best is not None and best.score >= thresholds.review
+
+        screen = CpuNetwork(draft.folder / folder_layout.SCREEN, data.tile_px, data.channels, 1)
+        scenes = _until(deadline_s - 0.15 * left_s, data.held_out())
+        screen_card = calibrate_screen(screen, data.tile_px, scenes, detector_finds)
+
+    summary = evaluation.summarise(outcomes, data.classes, thresholds.review)
+    measured = summary.model_dump(
+        include={"images", "defects", "defects_found", "false_defects", "map50", "map50_95"},
+        exclude_none=True,
+    )
+    classes = (describe_class(*kind, outcomes, thresholds) for kind in enumerate(data.classes))
+    calibrated = {"classes": tuple(classes), "thresholds": thresholds, "screen": screen_card}
+    return ModelCard(**dict(draft.card) | calibrated | {"scores": measured})
+
+
+def _until(deadline_s: float, scenes: Iterable[Scene]) -> Iterator[Scene]:
+    for index, scene in enumerate(scenes):
+        if index >= _LEAST_SCENES and time.monotonic() >= deadline_s:
+            return
+        yield scene
