@@ -25,6 +25,41 @@ class Roi(Record):
         return Box(self.left, self.top, self.left + self.width, self.top + self.height)
 
 
+class Plate(Record):
+    """What to expect of the plate in the ROI."""
+
+    edges: bool = True
+    """False makes the ROI a fixed window on a larger surface, whose edges are not looked for."""
+    width_px: PositiveInt | None = None
+    """None means the ROI's."""
+    height_px: PositiveInt | None = None
+    """None means the ROI's."""
+    tolerance_px: int = Field(16, ge=4)
+    """By how much the plate's width or height may differ."""
+    max_shift_px: int = Field(320, ge=0, le=1000)
+    """How far the ROI may follow the plate, across or along."""
+
+    def size_in(self, roi: Box) -> tuple[int, int]:
+        return self.width_px or roi.width, self.height_px or roi.height
+
+
+class Imaging(Record):
+    """One product's light and focus. These can only tighten the model's limits."""
+
+    min_level: float | None = Field(None, ge=0, le=255)
+    """Of the plate's median grey level."""
+    max_level: float | None = Field(None, gt=0, le=255)
+    min_sharpness: float | None = Field(None, ge=0, le=1)
+
+    @validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min_level and self.max_level and self.min_level >= self.max_level:
+            raise ValueError(
+                f"min_level ({self.min_level:g}) must be below max_level ({self.max_level:g})"
+            )
+        return self
+
+
 class Scale(Record):
     """Millimetres per pixel."""
 
@@ -105,6 +140,11 @@ class Area(Record):
             raise ValueError("box_mm is left, top, right, bottom, and must not be empty")
         return self
 
+    def in_pixels(self, plate: Box, scale: Scale) -> Box:
+        steps = (scale.across, scale.along) * 2
+        box = Box(*(round(mm / step) for mm, step in zip(self.box_mm, steps, strict=True)))
+        return box.moved(plate.left, plate.top)
+
 
 class Zone(Area, Limits):
     """An area with limits of its own."""
@@ -116,6 +156,8 @@ class Recipe(Limits):
     """The name of the model that the recipe was made for, or at least 12 digits of its hash."""
     roi: Roi | None = None
     """None means the whole image."""
+    plate: Plate = Plate()
+    imaging: Imaging = Imaging()
     overlap_px: int = Field(10, ge=0)
     mm_per_px: Scale = Scale()
     bit_depth: int | None = Field(None, ge=9, le=16)
@@ -124,6 +166,17 @@ class Recipe(Limits):
     """None means the model's own."""
     zones: tuple[Zone, ...] = Field((), max_length=256)
     ignored: tuple[Area, ...] = Field((), max_length=256)
+
+    @validator(mode="after")
+    def _plate_in_roi(self) -> Self:
+        if self.roi is None:
+            if self.plate != Plate():
+                raise ValueError("plate needs an roi")
+            return self
+        width, height = self.plate.size_in(self.roi.box)
+        if width > self.roi.width or height > self.roi.height:
+            raise ValueError(f"a plate of {width} x {height} px does not fit in the roi")
+        return self
 
     @property
     def sha256(self) -> str:

@@ -1,0 +1,53 @@
+"""Drafts a recipe from scans of good plates."""
+
+import statistics
+from collections.abc import Iterable
+
+from inspection.appearance.health import Health, measure_health
+from inspection.appearance.outline import find_outline
+from inspection.appearance.cells import percentiles
+from inspection.appearance.survey import SMALLEST_PX, survey_image
+from inspection.geometry import Box
+from inspection.recipes import Imaging, Plate, Recipe, Roi
+from inspection.records import InputError
+from inspection.rows import Rows
+
+_LIGHT_MARGIN = 0.2
+_SHARPNESS_MARGIN = 0.25
+
+
+def draft_recipe(name: str, scans: Iterable[Rows]) -> Recipe:
+    """A recipe with the ROI, plate size, light and focus of the scans, which allows no defect.
+
+    Raises InputError if there is no scan, or if one shows no plate on a dark conveyor.
+    """
+    seen = [_measure(rows, number) for number, rows in enumerate(scans, start=1)]
+    if not seen:
+        raise InputError("drafting a recipe needs at least one scan of a good plate")
+    boxes, hulls, healths = zip(*seen, strict=True)
+    widths, heights = [box.width for box in boxes], [box.height for box in boxes]
+    width, height = statistics.median_low(widths), statistics.median_low(heights)
+    spread = max(max(widths) - min(widths), max(heights) - min(heights))
+    roi = Roi(
+        left=statistics.median_low(hull.left for hull in hulls),
+        top=statistics.median_low(hull.top for hull in hulls),
+        width=max(hull.width for hull in hulls),
+        height=max(hull.height for hull in hulls),
+    )
+    plate = Plate(width_px=width, height_px=height, tolerance_px=Plate().tolerance_px + spread)
+    imaging = Imaging(
+        min_level=round((1 - _LIGHT_MARGIN) * min(health.level for health in healths), 1),
+        max_level=round(min((1 + _LIGHT_MARGIN) * max(health.level for health in healths), 255), 1),
+        min_sharpness=round((1 - _SHARPNESS_MARGIN) * min(h.sharpness for h in healths), 3),
+    )
+    return Recipe(name=name, roi=roi, plate=plate, imaging=imaging)
+
+
+def _measure(rows: Rows, number: int) -> tuple[Box, Box, Health]:
+    if min(rows.width, rows.height) >= SMALLEST_PX:
+        survey = survey_image(rows)
+        outline = find_outline(survey, percentiles(survey.level, 1)[0])
+        if outline and (health := measure_health(survey, outline.inside)):
+            if outline.conveyor_level < 0.4 * health.level:
+                return outline.box, outline.hull, health
+    raise InputError(f"scan {number} shows no plate on a dark conveyor")

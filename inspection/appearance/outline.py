@@ -1,0 +1,129 @@
+"""The plate's four edges on the dark conveyor, and what is missing from them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspection.appearance.cells import CELL_PX, Cells, Mask, percentiles, running_median, runs
+from inspection.appearance.survey import Survey
+from inspection.geometry import Box
+
+CHIP_DEPTH_PX = 6
+EDGE_PX = 5
+"""Cells this near an edge show some of the conveyor, or the glare of the cut."""
+_SKEW_CELLS = 8
+_LEAST_LIFT = 6.0
+_OFF_CENTRE = 0.2
+
+
+@dataclass(frozen=True)
+class Outline:
+    box: Box
+    """Between the middles of the four edges."""
+    hull: Box
+    """Around all four corners. Larger than `box` if the plate is turned."""
+    inside: Mask
+    """The cells that are clear of the edges."""
+    chipped: Mask
+    on_conveyor: bool = False
+    conveyor_level: float = 0.0
+
+
+def lit_level(conveyor: float, plate: float) -> float:
+    """The grey level that parts plate from conveyor; low, as a plate's far corners are dim."""
+    return conveyor + max(0.2 * (plate - conveyor), _LEAST_LIFT)
+
+
+def without_edges(cells: Cells) -> Outline:
+    """The outline of a surface that fills its region."""
+    inside = np.ones(cells.shape, np.bool_)
+    return Outline(cells.region, cells.region, inside, ~inside)
+
+
+def outline_in_image(survey: Survey) -> Outline:
+    """With no ROI to say where the plate is, a dark border counts as conveyor only if it is about
+    as wide on opposite sides. Any other may be a cover over the plate, and so stays in the outline.
+    """
+    level, region = survey.level, survey.cells.region
+    sides = [percentiles(side, 50)[0] for side in (level[0], level[-1], level[:, 0], level[:, -1])]
+    conveyor = min(max(sides[:2]), max(sides[2:]))
+    if conveyor < 0.4 * percentiles(level, 75)[0] and (outline := find_outline(survey, conveyor)):
+        left, top, right, bottom = outline.box
+        margins = (
+            (left - region.left, region.right - right, region.width),
+            (top - region.top, region.bottom - bottom, region.height),
+        )
+        if all(
+            (near > EDGE_PX) == (far > EDGE_PX) and abs(near - far) <= _OFF_CENTRE * extent
+            for near, far, extent in margins
+        ):
+            return outline
+    return without_edges(survey.cells)
+
+
+def find_outline(survey: Survey, conveyor: float) -> Outline | None:
+    """The lit rectangle in the region, which may be slightly turned. None if there is none."""
+    cells, region = survey.cells, survey.cells.region
+    threshold = lit_level(conveyor, percentiles(survey.level, 85)[0])
+    lit = survey.level > threshold
+    shares = (lit.view(np.uint8).sum(axis=axis, dtype=np.int32) for axis in (0, 1))
+    columns, rows = (runs(share > share.max() / 2, 4) for share in shares)
+    if not columns or not rows:
+        return None
+    across, along = slice(columns[0][0], columns[-1][1]), slice(rows[0][0], rows[-1][1])
+
+    # Each side is worked on as if it were the left one, through views that turn the maps.
+    inside, chipped = np.ones(cells.shape, np.bool_), np.zeros(cells.shape, np.bool_)
+    sides = (
+        (lambda m: m, cells.lefts - region.left, across.start, along),
+        (lambda m: m.T, cells.tops - region.top, along.start, across),
+        (lambda m: m[:, ::-1], region.right - CELL_PX - cells.lefts[::-1], -across.stop, along),
+        (lambda m: m.T[:, ::-1], region.bottom - CELL_PX - cells.tops[::-1], -along.stop, across),
+    )
+    middles, corners, bites = [], [], []
+    for turned, starts, first, span in sides:
+        first %= len(starts)
+        near = slice(max(first - _SKEW_CELLS, 0), first + 2 * _SKEW_CELLS)
+        edge = _edge(turned(survey.level)[:, near] - conveyor, starts[near], threshold - conveyor)
+        line = _straightened(edge, span)
+        reach = int(starts.searchsorted(line.max() + EDGE_PX))
+        turned(inside)[:, :reach] &= starts[:reach] >= line[:, None] + EDGE_PX
+        middles.append(line[span].mean())
+        corners.append(line[span].min())
+        bites.append((edge, line))
+    for (turned, starts, _, _), (edge, line) in zip(sides, bites, strict=True):
+        for row in np.flatnonzero(edge - line > CHIP_DEPTH_PX):
+            first, last = starts.searchsorted((line[row] - CELL_PX / 2, edge[row]))
+            # Beyond the ends of this side there is conveyor, which is no chip.
+            if turned(inside)[row, first : first + 3].any():
+                turned(chipped)[row, first:last] = True
+    return Outline(
+        _inset(region, middles), _inset(region, corners), inside, chipped, True, conveyor
+    )
+
+
+def _inset(region: Box, by_px: list[float]) -> Box:
+    left, top, right, bottom = (max(round(px), 0) for px in by_px)
+    return Box(region.left + left, region.top + top, region.right - right, region.bottom - bottom)
+
+
+def _edge(lift: NDArray[Any], starts: NDArray[np.int64], threshold: float) -> NDArray[Any]:
+    """Where the plate begins in each row, in pixels: a cell's light tells how much of it is plate."""
+    lit = lift > threshold
+    rows, last = np.arange(len(lift)), len(starts) - 1
+    first = np.where(lit.any(axis=1), lit.argmax(axis=1), last)
+    before = np.maximum(first - 1, 0)
+    full = np.maximum(running_median(lift[rows, np.minimum(first + 2, last)], 4), threshold)
+    share, share_before = (np.clip(lift[rows, at] / full, 0, 1.2) for at in (first, before))
+    step = starts[first] - starts[before]
+    return np.asarray(starts[first] + CELL_PX * (1 - share) - step * share_before)
+
+
+def _straightened(edge: NDArray[Any], span: slice) -> NDArray[Any]:
+    """The straight line that most of the edge within `span` follows, at every row."""
+    rows, known = np.arange(len(edge)), edge[span]
+    half = len(known) // 2
+    slope = np.median(known[half : 2 * half] - known[:half]) / half
+    return np.asarray(slope * rows + np.median(known - slope * rows[span]))

@@ -1,0 +1,104 @@
+"""The one pass over a region's pixels."""
+
+import math
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from inspection.appearance.cells import CELL_PX, Cells, Floats, Grey, halved, resized, to_grey
+from inspection.appearance.probes import Probe, measure_probe, plan_probes
+from inspection.appearance.slabs import Slabs
+from inspection.geometry import Box
+from inspection.rows import Rows
+
+SMALLEST_PX = 2 * CELL_PX
+THUMBNAIL_PX = 1200
+_BAND_ROWS = 256
+_HALF_CELL_PX = CELL_PX // 2
+_SAMPLE_RUNS, _SAMPLE_RUN_PX = 8, 16
+
+
+class Survey:
+    """What is kept of a region. `add` may run on several threads: each writes to its own slabs."""
+
+    def __init__(self, region: Box) -> None:
+        self.cells = Cells(region)
+        self.level: Floats = np.zeros(self.cells.shape, np.float32)
+        """Each cell's mean grey level."""
+        self.variance: Floats = np.zeros(self.cells.shape, np.float32)
+        """Within each cell, of means of 2 x 2 pixels, which keep the dots and halve the noise."""
+        self.probes: dict[Box, Probe] = {}
+
+        starts = (np.arange(_SAMPLE_RUNS) + 0.5) * (region.width - _SAMPLE_RUN_PX) / _SAMPLE_RUNS
+        columns = starts.astype(np.int64)[:, None] + np.arange(_SAMPLE_RUN_PX)
+        self.sampled_columns = columns.ravel()
+        """From the region's left edge."""
+        self.row_samples: Grey = np.zeros((region.height, columns.size), np.uint8)
+
+        self._slabs = Slabs(region)
+        self._planned = plan_probes(self._slabs.boxes)
+        self._measured: set[Box] = set()
+        shrink = max(region.width, region.height) / THUMBNAIL_PX
+        self._shrink = next((n for n in (2, 4, 8) if n >= shrink), CELL_PX)
+        self._picture = np.zeros([n * CELL_PX // self._shrink for n in self.cells.shape], np.uint8)
+
+    @property
+    def complete(self) -> bool:
+        return len(self._measured) == len(self._slabs.boxes)
+
+    def add(self, top: int, rows: Grey) -> None:
+        """Rows from `top` on, at the frame's full width."""
+        left, _, right, _ = self.cells.region
+        for slab, pixels in self._slabs.completed_by(top, rows[:, left:right]):
+            self._measure_cells(slab, pixels)
+            first = slab.top - self.cells.region.top
+            self.row_samples[first : first + slab.height] = pixels[:, self.sampled_columns]
+            for box in self._planned.get(slab, ()):
+                self.probes[box] = measure_probe(pixels[:, box.left - left : box.right - left])
+            self._measured.add(slab)
+
+    def thumbnail(self) -> Grey:
+        region = self.cells.region
+        shrink = max(self._shrink, max(region.width, region.height) / THUMBNAIL_PX)
+        size = (min(math.ceil(px / shrink), THUMBNAIL_PX) for px in (region.width, region.height))
+        return resized(self._picture, *size)
+
+    def _measure_cells(self, slab: Box, pixels: Grey) -> None:
+        rows, columns = slab.height // CELL_PX, self.cells.shape[1]
+        half = np.empty((rows * _HALF_CELL_PX, columns * _HALF_CELL_PX), np.uint8)
+        whole = slab.width - slab.width % CELL_PX
+        main = half[:, : whole // 2]
+        cv2.resize(pixels[:, :whole], main.shape[::-1], main, interpolation=cv2.INTER_AREA)
+        if whole < slab.width:
+            half[:, whole // 2 :] = halved(pixels[:, -CELL_PX:])
+
+        # 16 bits hold a pixel's square and a cell's sum exactly, and are twice as fast as floats.
+        wide = half.astype(np.uint16)
+        sums = wide.reshape(rows, _HALF_CELL_PX, -1).sum(axis=1, dtype=np.uint16)
+        level = resized(sums.astype(np.float32), columns, rows) / _HALF_CELL_PX
+        wide *= wide
+        squares = halved(halved(halved(wide)))
+
+        first = math.ceil((slab.top - self.cells.region.top) / CELL_PX)
+        self.level[first : first + rows] = level
+        self.variance[first : first + rows] = np.maximum(squares - level * level, 0)
+        step = CELL_PX // self._shrink
+        picture = level if step == 1 else resized(half, columns * step, rows * step)
+        self._picture[first * step : (first + rows) * step] = picture
+
+
+def bands(rows: Rows, top: int, bottom: int) -> Iterator[tuple[int, Grey]]:
+    """Each few rows from `top` to `bottom` and the first one's number. They are released after use."""
+    for first in range(top, bottom, _BAND_ROWS):
+        last = min(first + _BAND_ROWS, bottom)
+        yield first, to_grey(rows.read(first, last))
+        rows.release(last)
+
+
+def survey_image(rows: Rows) -> Survey:
+    """The survey of a whole image."""
+    survey = Survey(Box(0, 0, rows.width, rows.height))
+    for top, grey in bands(rows, 0, rows.height):
+        survey.add(top, grey)
+    return survey
