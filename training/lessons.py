@@ -53,7 +53,7 @@ class Lesson:
 def screen_lesson(network: nn.Module) -> Lesson:
     # A false alarm costs one tile's time; a miss would cost the screen its place.
     loss = partial(presence_loss, miss_cost=4.0)
-    batches = Batches(128, 48, 2.0)
+    batches = Batches(160, 36, 2.0)
     return Lesson("screen", network, loss, lambda *_: batches, rate=5e-3, showings=4)
 
 
