@@ -19,6 +19,9 @@ _SURE_FIT = 0.5
 _LEAST_FIT = 0.1
 _PIXELS = Scale(across=1, along=1)
 
+_Votes = list[tuple[Detection, float]]
+"""The detections that stand for an outline, and how much each says about it."""
+
 
 class Stitched(NamedTuple):
     defect: Defect
@@ -40,7 +43,7 @@ def stitch(
     index: BoxIndex[Outline] = BoxIndex()
     for outline in outlines:
         index.add(outline.box, outline)
-    support: defaultdict[Outline, list[tuple[Detection, float]]] = defaultdict(list)
+    support: defaultdict[Outline, _Votes] = defaultdict(list)
     boxed = []
     for detection in detections:
         meant = _meant(detection, index) if detection.kind in outlined_kinds else []
@@ -49,7 +52,11 @@ def stitch(
         if not meant:
             boxed.append(detection)
 
-    found = [_from_outline(outline, votes, thresholds, scale) for outline, votes in support.items()]
+    found = [
+        _from_outline(part, votes, thresholds, scale)
+        for outline in support
+        for part, votes in _with_lumps_apart(outline, support[outline], thresholds)
+    ]
     found += [_from_boxes(group, scale) for group in _joined_across_seams(boxed, thresholds)]
     return sorted(found, key=lambda s: (s.defect.box_xyxy.top, s.defect.box_xyxy, s.defect.kind))
 
@@ -81,12 +88,37 @@ def _tier(detection: Detection, thresholds: Thresholds) -> int:
     return (detection.score >= thresholds.review) + (detection.score >= thresholds.reject)
 
 
+def _kind(votes: _Votes, thresholds: Thresholds) -> str:
+    # The tip of a scratch looks like a point to the tile that sees only the tip.
+    return max(votes, key=lambda v: (v[0].score >= thresholds.review, v[0].score * v[1]))[0].kind
+
+
+def _with_lumps_apart(
+    outline: Outline, votes: _Votes, thresholds: Thresholds
+) -> Iterator[tuple[Outline, _Votes]]:
+    """A speck that lies on a scratch shares its outline, but is a defect of its own."""
+    kind = _kind(votes, thresholds)
+    others = [d for d, _ in votes if d.kind != kind and d.score >= thresholds.review]
+    length, width = measure_outline(outline, _PIXELS) if others else (0, 0)
+    lumps: dict[Detection, Outline] = {}
+    for other in sorted(others, key=lambda d: -d.box.area):
+        lump, box = outline.within(other.box.grown(1)), other.box
+        if (
+            lump
+            and max(box.width, box.height) < length / 2
+            and lump.cover.sum() / max(lump.box.width, lump.box.height) > 1.5 * width
+            and not any((box & taken.box).area for taken in lumps)
+        ):
+            lumps[other] = lump
+    yield from ((lump, [(detection, 1.0)]) for detection, lump in lumps.items())
+    yield outline, [vote for vote in votes if vote[0] not in lumps]
+
+
 def _from_outline(
-    outline: Outline, votes: list[tuple[Detection, float]], thresholds: Thresholds, scale: Scale
+    outline: Outline, votes: _Votes, thresholds: Thresholds, scale: Scale
 ) -> Stitched:
     strongest = max((detection for detection, _ in votes), key=lambda d: d.score)
-    # The tip of a scratch looks like a point to the tile that sees only the tip.
-    kind = max(votes, key=lambda v: (_tier(v[0], thresholds), v[0].score * v[1]))[0].kind
+    kind = _kind(votes, thresholds)
     size_px = measure_outline(outline, _PIXELS)
     if scale.across == scale.along:
         size_mm = size_px.length * scale.across, size_px.width * scale.across

@@ -46,9 +46,10 @@ class Tracer:
         while ready := sorted(block for block in self._wanted if self._in_hand(block, strip)):
             self._wanted.difference_update(ready)
             self._done.update(ready)
-            windows = [strip.cut(_box(block).grown(CONTEXT_PX)) for block in ready]
-            for block, cover in zip(ready, self._outliner(windows), strict=True):
-                for piece in _pieces(cover, _box(block), self._region):
+            windows = [self._window(block) for block in ready]
+            covers = self._outliner([strip.cut(window) for window in windows])
+            for block, window, cover in zip(ready, windows, covers, strict=True):
+                for piece in _pieces(cover, window, _box(block) & self._region):
                     self._pieces.append(piece)
                     self._want(piece.box.grown(_FOLLOW_PX))
 
@@ -70,17 +71,23 @@ class Tracer:
         self._wanted.update(set((box & self._region).cells(BLOCK_PX)) - self._done)
 
     def _in_hand(self, block: _Block, strip: Strip) -> bool:
-        window = _box(block).grown(CONTEXT_PX) & self._region
+        window = self._window(block) & self._region
         return window & strip.box == window
+
+    def _window(self, block: _Block) -> Box:
+        """Around the block, but pulled inside the region: padding would pass for a dark defect."""
+        left, top, _, _ = _box(block).grown(CONTEXT_PX)
+        left = max(min(left, self._region.right - WINDOW_PX), self._region.left)
+        top = max(min(top, self._region.bottom - WINDOW_PX), self._region.top)
+        return Box(left, top, left + WINDOW_PX, top + WINDOW_PX)
 
 
 def _box(block: _Block) -> Box:
     return Box(0, 0, BLOCK_PX, BLOCK_PX).moved(block[0] * BLOCK_PX, block[1] * BLOCK_PX)
 
 
-def _pieces(window_cover: NDArray[np.float32], block: Box, region: Box) -> Iterator[Outline]:
-    part = block & region
-    left, top, right, bottom = part.moved(CONTEXT_PX - block.left, CONTEXT_PX - block.top)
+def _pieces(window_cover: NDArray[np.float32], window: Box, part: Box) -> Iterator[Outline]:
+    left, top, right, bottom = part.moved(-window.left, -window.top)
     cover = window_cover[top:bottom, left:right]
     covered = cover >= _LEAST_COVER
     if not covered.any():

@@ -1,9 +1,9 @@
 """The training loop: one lesson, for a set time, resumable."""
 
-import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from time import monotonic
 
 import numpy as np
 import torch
@@ -43,7 +43,7 @@ def train_lesson(
     schedule = Schedule(schedule_name, network, lesson.rate)
     progress = _resume(checkpoint, network, schedule) if checkpoint.exists() else Progress()
     torch.set_flush_denormal(True)  # Gradients of sure answers underflow, and CPUs crawl on them.
-    saved_s, started = progress.seconds, time.monotonic() - progress.seconds
+    saved_s, started = progress.seconds, monotonic() - progress.seconds
     replay = Replay()
     while progress.seconds < budget_s or not progress.steps:
         done = progress.seconds / budget_s
@@ -66,7 +66,7 @@ def train_lesson(
 
         progress.steps += 1
         progress.loss += (loss.item() - progress.loss) / min(progress.steps, 100)
-        progress.seconds = time.monotonic() - started
+        progress.seconds = monotonic() - started
         report(progress)
         if progress.seconds >= min(saved_s + _SAVE_EVERY_S, budget_s):
             _save(checkpoint, network, schedule, progress)

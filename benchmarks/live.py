@@ -1,0 +1,81 @@
+"""`aoi serve` on the simulated line at 20 kHz: time from last row to stored verdict, and memory."""
+
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+import httpx
+import typer
+
+from benchmarks.command import AOI, target
+from camera.simulator.line import SimulatedLine
+
+
+def main(plates: int = 30, seed: int = 1) -> None:
+    """Exits with 1 if a target is missed."""
+    line = SimulatedLine(seed=seed, bad_share=0.5)
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder) / "station.toml"
+        config.write_text(f'port = 0\n[camera]\nkind = "simulated"\nseed = {seed}\nbad_share = 0.5')
+        command = [AOI, "serve", "--config", config]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as station:
+            assert station.stdout
+            try:
+                url = next(text.split()[1] for text in station.stdout if text.startswith("Console"))
+                while f"-{plates} " not in next(station.stdout):
+                    pass
+                panels = httpx.get(f"{url}api/v1/panels?limit=1000").json()["items"][::-1]
+                metrics = httpx.get(f"{url}metrics").text
+                peak_mb = _peak_mb(station.pid)
+            finally:
+                station.terminate()
+
+    scan_s, right = line.rows / line.line_rate_hz, 0
+    delays_s: dict[int, list[float]] = {}
+    for number, panel in enumerate(panels, start=1):
+        defects = len(line.frame(seed, number).flaws)
+        right += panel["verdict"] == ("NG" if defects else "OK")
+        took = datetime.fromisoformat(panel["finished_at"]) - datetime.fromisoformat(
+            panel["started_at"]
+        )
+        delays_s.setdefault(defects, []).append(took.total_seconds() - scan_s)
+    for defects, delays in sorted(delays_s.items()):
+        print(
+            f"{defects} defects, seconds from last row to verdict:", [round(s, 2) for s in delays]
+        )
+    every_s = [delay for delays in delays_s.values() for delay in delays]
+    # The station's own histogram runs until the record is on disk.
+    in_time = int(float(re.findall(r'verdict_delay_seconds_bucket\{le="0.5"\} (\S+)', metrics)[0]))
+    timing = (
+        f"{in_time} of {len(panels)}; median {statistics.median(every_s):.2f} s, "
+        f"worst {max(every_s):.2f} s"
+    )
+    met = [
+        target("stored within 0.5 s of the last row", timing, "all", in_time >= len(panels)),
+        target("right verdicts", f"{right} of {len(panels)}", "all", right == len(panels)),
+        target("peak memory, all processes", f"{peak_mb:.0f} MB", "under 1000", peak_mb < 1000),
+    ]
+    sys.exit(not all(met))
+
+
+def _peak_mb(pid: int) -> float:
+    """The sum of each process's own peak, with the ring that they share counted once."""
+
+    def kilobytes(process: object, field: str) -> int:
+        return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[0])
+
+    children = [
+        c
+        for task in Path(f"/proc/{pid}/task").iterdir()
+        for c in (task / "children").read_text().split()
+    ]
+    own = sum(kilobytes(child, "VmHWM") - kilobytes(child, "RssShmem") for child in children)
+    return (kilobytes(pid, "VmHWM") + own) * 1024 / 1e6
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,116 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from camera.files.reader import FileRows, read_image
+from inspection.records import InputError
+
+GREY = np.random.default_rng(0).integers(0, 256, (100, 70), np.uint8)
+RGB = np.repeat(GREY[..., None], 3, axis=2)
+WIDE = GREY.astype(np.uint16)
+
+
+def tiff(data=GREY, **options):
+    return lambda path: tifffile.imwrite(path, data, **options)
+
+
+def picture(mode, format, data=GREY):
+    return lambda path: Image.fromarray(data).convert(mode).save(path, format)
+
+
+FORMS = {
+    "plain tiff": tiff(),
+    "big-endian bigtiff": tiff(bigtiff=True, byteorder=">"),
+    "lzw strips": tiff(compression="lzw", rowsperstrip=7, predictor=True),
+    "deflate tiles": tiff(compression="zlib", tile=(32, 48)),
+    "white is zero": tiff(255 - GREY, photometric="miniswhite"),
+    "rgb tiff": tiff(RGB),
+    "colour planes": tiff(RGB.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"),
+    "palette tiff": tiff(
+        255 - GREY, colormap=np.tile(np.arange(255, -1, -1, np.uint16) * 257, (3, 1))
+    ),
+    "upside-down tiff": tiff(GREY[::-1, ::-1], extratags=[(274, "H", 1, 3)]),
+    "16-bit tiff": tiff(WIDE * 257, byteorder=">"),
+    "16-bit png": lambda path: Image.fromarray(WIDE * 257).save(path, "PNG"),
+    "png": picture("L", "PNG"),
+    "png with alpha": picture("LA", "PNG"),
+    "rgba png": picture("RGBA", "PNG"),
+    "palette png": picture("P", "PNG"),
+    "bmp": picture("L", "BMP"),
+    "pgm": picture("L", "PPM"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_streams_the_same_pixels(tmp_path, form):
+    path = tmp_path / "缺陷0001.JPG"
+    FORMS[form](path)
+    with FileRows(path) as rows:
+        assert (rows.width, rows.height) == (70, 100)
+        for top, bottom in [(9, 40), (30, 65), (31, 65), (90, 100)]:
+            rows.release(top)
+            assert np.array_equal(rows.read(top, bottom)[..., 0], GREY[top:bottom])
+    assert np.array_equal(read_image(path, channels=3), RGB)
+
+
+def test_12_bits_in_16_need_their_depth(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.array([[300, 2000, 4095]], np.uint16))
+    assert read_image(path, bit_depth=12).ravel().tolist() == [18, 125, 255]
+    with pytest.raises(InputError, match="largest is 4095, so its bit depth is unclear"):
+        read_image(path)
+    with pytest.raises(InputError, match="4095 does not fit the bit depth of 10"):
+        read_image(path, bit_depth=10)
+
+
+def test_an_exif_rotation_is_applied(tmp_path):
+    pixels, exif = np.zeros((16, 32), np.uint8), Image.Exif()
+    pixels[:8, :8], exif[274] = 255, 6
+    Image.fromarray(pixels).save(path := tmp_path / "a.jpg", exif=exif)
+    upright = read_image(path)
+    assert upright.shape == (32, 16, 1)
+    assert upright[:8, 8:].min() > 250
+
+
+def test_a_410_megapixel_png_is_read(tmp_path):
+    Image.new("1", (16384, 25000), 1).save(path := tmp_path / "a.png", compress_level=1)
+    with FileRows(path) as rows:
+        assert rows.read(24_999, 25_000).min() == 255
+
+
+@pytest.mark.parametrize("form", ["plain tiff", "lzw strips", "deflate tiles", "png", "bmp"])
+def test_a_truncated_file_is_refused(tmp_path, form):
+    FORMS[form](path := tmp_path / "a")
+    path.write_bytes(path.read_bytes()[:-900])
+    with pytest.raises(InputError, match="truncated"):
+        FileRows(path)
+
+
+def terapixel_png(path):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", 10**6, 10**6, 8, 0, 0, 0, 0)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT"))
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda path: None, "does not exist"),
+        (lambda path: path.mkdir(), "not a regular file"),
+        (lambda path: path.touch(), "is empty"),
+        (lambda path: path.write_text("hello"), "not a TIFF, PNG"),
+        (lambda path: path.write_bytes(b"II*\0\xff\xff\0\0"), "truncated"),
+        (terapixel_png, "too large: 1000000 x 1000000"),
+        (tiff(np.stack((GREY, GREY))), "several images"),
+        (tiff(GREY.astype(np.float32)), "float32"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, write, message):
+    write(path := tmp_path / "a.tif")
+    with pytest.raises(InputError, match=message):
+        FileRows(path)

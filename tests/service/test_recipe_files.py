@@ -1,0 +1,39 @@
+import pytest
+
+from inspection.records import InputError
+from service.recipes import load_recipe, recipe_book
+
+
+def test_the_built_in_roi_is_the_17_inch_plate():
+    assert load_recipe("lgp-17").roi.box == (1418, 3468, 14966, 21532)
+    assert load_recipe("lgp-17-graded").roi == load_recipe("lgp-17").roi
+    assert load_recipe("whole-image").roi is None
+
+
+def test_a_file_from_windows_is_the_same_recipe(tmp_path):
+    (tmp_path / "a.toml").write_text('name = "导光板"\noverlap_px = 20\n', "utf-8")
+    (tmp_path / "b.toml").write_text('# note\r\n\r\nname = "导光板"\r\noverlap_px=20', "utf-8-sig")
+    assert (
+        load_recipe(str(tmp_path / "a.toml")).sha256 == load_recipe(str(tmp_path / "b.toml")).sha256
+    )
+    with pytest.raises(InputError, match="already named"):
+        recipe_book(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"overlap = 10", "overlap: unknown key"),
+        (b"min_spacing_mm = 1,5", "line 1"),
+        (b"min_spacing_mm = nan", "min_spacing_mm: Input should be a finite number"),
+        (b"thresholds = {review = 0.9, reject = 0.5}", "must not be above reject"),
+        ("name = 'a'".encode("utf-16"), "not UTF-8"),
+        (b"a = " + b"[" * 5000, "nested too deeply"),
+        (b"#" * (1 << 21), "larger than the limit"),
+    ],
+    ids=range(7),
+)
+def test_a_wrong_recipe_names_its_cause(tmp_path, content, message):
+    (tmp_path / "r.toml").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        load_recipe(str(tmp_path / "r.toml"))
