@@ -57,6 +57,8 @@ class ModelCard(Record):
     trained_on: Training
     scores: dict[str, float] = Field(default_factory=dict)
     known_answer: KnownAnswer
+    int8_ranges: dict[str, dict[str, tuple[float, float]]] = Field(default_factory=dict)
+    """For each network file that may run in 8-bit integers, its convolutions' input ranges."""
     sha256: dict[str, str]
     """Of each other file that a station reads from the folder."""
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engines.backends.choice import open_backend
-from engines.backends.cpu_network import CpuNetwork
+from engines.backends.cpu_network import load_network
 from engines.backends.protocol import Backend, BackendError, Request, check_scores
 from engines.crops import Crop, Crops
 from engines.known_answer import check_known_answer
@@ -86,9 +86,7 @@ class Inspector:
         make_backend = partial(open_backend, backend) if isinstance(backend, str) else backend
         self.backend = make_backend(model, self._workers)
         try:
-            self._outliner = CpuNetwork(
-                model.folder / OUTLINER, WINDOW_PX, model.card.channels, self._workers.count
-            )
+            self._outliner = load_network(model, OUTLINER, WINDOW_PX, self.threads)
             check_known_answer(self.backend, model)
         except BaseException:
             self.close()

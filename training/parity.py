@@ -9,35 +9,42 @@ from numpy.typing import NDArray
 from torch import nn
 
 from engines.backends.cpu_network import CpuNetwork
-from engines.workers import usable_cores
+from engines.backends.int8 import Ranges
 from inspection.records import InputError
 from inspection.rows import Pixels
 
-SCORE_TOLERANCE = 0.1
-"""Leaves room for a CPU that runs in bf16."""
+_SCORE_TOLERANCE = 0.15
+"""For the worst of all predictions. It leaves room for bf16 and for 8-bit integers."""
 _BOX_TOLERANCE = 0.15
 """As a share of the box's longer side."""
 
 
-def check_parity(
-    graph: nn.Module, path: Path, tiles: Sequence[Pixels]
-) -> list[NDArray[np.float32]]:
-    """Refuse the export unless it agrees on every score of every tile. Gives PyTorch's outputs."""
-    exported = CpuNetwork(path, tiles[0].shape[0], tiles[0].shape[2], usable_cores())
-    outputs = []
-    for tile in tiles:
+class Reference:
+    """What PyTorch gives for some windows, as tiles of one size."""
+
+    def __init__(self, graph: nn.Module, tiles: Sequence[Pixels]) -> None:
+        self.tiles = tiles
         with torch.no_grad():
-            expected = graph(torch.from_numpy(np.array(tile))[None])[0].numpy()
-        got, agree = exported(tile), True
-        gap = np.abs(got - expected)
-        if expected.shape[-1] == 6:
-            sure = expected[:, 4] >= 0.5
-            longer = (expected[sure, 2:4] - expected[sure, :2]).max(axis=1, keepdims=True)
-            agree, gap = bool((gap[sure, :4] <= 1 + _BOX_TOLERANCE * longer).all()), gap[:, 4]
-        if not (agree and gap.max() <= SCORE_TOLERANCE):
-            raise InputError(
-                f"the export was refused: {path.name} disagrees with PyTorch "
-                f"({'a score by ' + format(gap.max(), '.2f') if agree else 'on a box'})"
-            )
-        outputs.append(expected)
-    return outputs
+            self.outputs: list[NDArray[np.float32]] = [
+                graph(torch.from_numpy(np.array(tile))[None])[0].numpy() for tile in tiles
+            ]
+
+    def agrees_with(self, path: Path, ranges: Ranges | None = None) -> bool:
+        size_px, _, channels = self.tiles[0].shape
+        exported = CpuNetwork(path, size_px, channels, 1, ranges)
+        pairs = zip(self.tiles, self.outputs, strict=True)
+        return all(_close(exported(tile), expected) for tile, expected in pairs)
+
+    def check(self, path: Path) -> None:
+        if not self.agrees_with(path):
+            raise InputError(f"the export was refused: {path.name} disagrees with PyTorch")
+
+
+def _close(got: NDArray[np.float32], expected: NDArray[np.float32]) -> bool:
+    gap = np.abs(got - expected)
+    if len(expected) == expected.shape[1]:  # A square map of scores, not a list of boxes.
+        return bool(gap.max() <= _SCORE_TOLERANCE)
+    sure = expected[:, 4] >= 0.5
+    longer = (expected[sure, 2:4] - expected[sure, :2]).max(axis=1, keepdims=True)
+    boxes_agree = (gap[sure, :4] <= 1 + _BOX_TOLERANCE * longer).all()
+    return bool(boxes_agree and gap[:, 4].max() <= _SCORE_TOLERANCE)

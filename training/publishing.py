@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 from engines import model as folder_layout
-from engines.backends.cpu_network import CpuNetwork
+from engines.backends.cpu_network import load_network, read_graph
+from engines.backends.int8 import Ranges, measure_ranges
 from engines.card import ClassCard, KnownAnswer, ModelCard, ScreenCard, Training
 from engines.model import Model
 from engines.pipeline import Inspector
@@ -27,10 +28,11 @@ from training.calibration import calibrate_thresholds, describe_class
 from training.data.dataset import Dataset
 from training.data.scenes import Mark, Scene
 from training.export import ScoredBoxes, Scores, export_graph
-from training.parity import check_parity
+from training.parity import Reference
 from training.screening import calibrate_screen
 
 _PARITY_TILES = 4
+_RANGE_TILES = 12
 _LEAST_SCENES = 2
 
 
@@ -49,7 +51,7 @@ def publish(
 
     The card is written last, so a folder that has one is complete.
     """
-    known_answer = _export(networks, data, folder)
+    known_answer, int8_ranges = _export(networks, data, folder)
     draft = ModelCard(
         name=folder.resolve().name,
         architecture=networks.architecture,
@@ -61,6 +63,7 @@ def publish(
         appearance=learn_limits((scene.pixels, scene.labelled()) for scene in data.normal()),
         trained_on=trained_on,
         known_answer=known_answer,
+        int8_ranges=int8_ranges,
         sha256=folder_layout.file_hashes(folder),
     )
     card = _calibrated(Model(folder, draft), data, deadline_s)
@@ -68,21 +71,34 @@ def publish(
     return card
 
 
-def _export(networks: Networks, data: Dataset, folder: Path) -> KnownAnswer:
-    def exported(graph: Scores | ScoredBoxes, file: str, tiles: list[Pixels]) -> list[np.ndarray]:
-        export_graph(graph, len(tiles[0]), data.channels, folder / file)
-        return check_parity(graph, folder / file, tiles)
+def _export(
+    networks: Networks, data: Dataset, folder: Path
+) -> tuple[KnownAnswer, dict[str, Ranges]]:
+    """Gives the known answer, and the ranges of each graph that still agrees in 8-bit integers."""
+    rng = np.random.default_rng(0)
+    typical = [data.draw(data.tile_px, data.tile_px, 8, rng).pixels for _ in range(_RANGE_TILES)]
+    int8_ranges: dict[str, Ranges] = {}
 
-    tiles = _around_defects(data, data.tile_px)
-    exported(Scores(networks.outliner), folder_layout.OUTLINER, _around_defects(data, WINDOW_PX))
-    screened = exported(Scores(networks.screen), folder_layout.SCREEN, tiles)
-    detected = exported(ScoredBoxes(networks.detector, data.tile_px), folder_layout.DETECTOR, tiles)
+    def exported(graph: Scores | ScoredBoxes, file: str, size_px: int, int8: bool) -> Reference:
+        path, reference = folder / file, Reference(graph, _around_defects(data, size_px))
+        export_graph(graph, size_px, data.channels, path)
+        reference.check(path)
+        if int8:
+            ranges = measure_ranges(read_graph(path, size_px, data.channels), typical)
+            if reference.agrees_with(path, ranges):
+                int8_ranges[file] = ranges
+        return reference
 
-    clearest = int(np.argmax([boxes[:, 4].max() for boxes in detected]))
-    *corners, score, _ = detected[clearest][detected[clearest][:, 4].argmax()].tolist()
-    Image.fromarray(tiles[clearest].squeeze()).save(folder / folder_layout.KNOWN_TILE)
-    box = Box(*map(round, corners))
-    return KnownAnswer(screen_score=float(screened[clearest].max()), score=score, box_xyxy=box)
+    detector = ScoredBoxes(networks.detector, data.tile_px)
+    exported(Scores(networks.outliner), folder_layout.OUTLINER, WINDOW_PX, int8=False)
+    screened = exported(Scores(networks.screen), folder_layout.SCREEN, data.tile_px, int8=True)
+    detected = exported(detector, folder_layout.DETECTOR, data.tile_px, int8=True)
+
+    clearest = int(np.argmax([boxes[:, 4].max() for boxes in detected.outputs]))
+    *corners, score, _ = max(detected.outputs[clearest].tolist(), key=lambda box: box[4])
+    Image.fromarray(detected.tiles[clearest].squeeze()).save(folder / folder_layout.KNOWN_TILE)
+    screen_score, box = float(screened.outputs[clearest].max()), Box(*map(round, corners))
+    return KnownAnswer(screen_score=screen_score, score=score, box_xyxy=box), int8_ranges
 
 
 def _around_defects(data: Dataset, size_px: int) -> list[Pixels]:
@@ -105,7 +121,7 @@ def _calibrated(draft: Model, data: Dataset, deadline_s: float) -> ModelCard:
             best = next(evaluation.run(inspector, [scene])).best_for(mark)
             return best is not None and best.score >= thresholds.review
 
-        screen = CpuNetwork(draft.folder / folder_layout.SCREEN, data.tile_px, data.channels, 1)
+        screen = load_network(draft, folder_layout.SCREEN, data.tile_px, 1)
         scenes = _until(deadline_s - 0.15 * left_s, data.held_out())
         screen_card = calibrate_screen(screen, data.tile_px, scenes, detector_finds)
 

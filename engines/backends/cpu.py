@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 
-from engines.backends.cpu_network import CpuNetwork
+from engines.backends.cpu_network import load_network
 from engines.backends.protocol import Request, TileScan, check_scores, select_candidates
 from engines.model import DETECTOR, SCREEN, Model
 from engines.workers import Workers
@@ -17,10 +17,8 @@ class CpuBackend:
 
     def __init__(self, model: Model, workers: Workers) -> None:
         self._workers, self._tile_px = workers, model.card.tile_px
-        self._screen, self._detector = (
-            CpuNetwork(model.folder / file, self._tile_px, model.card.channels, workers.count)
-            for file in (SCREEN, DETECTOR)
-        )
+        self._screen = load_network(model, SCREEN, self._tile_px, workers.count)
+        self._detector = load_network(model, DETECTOR, self._tile_px, workers.count)
 
     def scan(self, band: Pixels, lefts: Sequence[int], request: Request) -> list[Future[TileScan]]:
         tiles = (band[:, left : left + self._tile_px] for left in lefts)

@@ -1,20 +1,24 @@
 """One ONNX network on the CPU, through OpenVINO."""
 
-import sys
 import threading
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from engines.backends.int8 import Ranges, quantise
 from engines.backends.protocol import BackendError
+from engines.backends.runtime import openvino
+from engines.model import Model
 from inspection.rows import Pixels
 
-# Importing OpenVINO sends a usage event and writes an ID into the home folder, unless it cannot
-# import its telemetry package. The station is offline and closed.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
-import openvino  # noqa: E402
+def read_graph(path: Path, size_px: int, channels: int) -> Any:
+    """OpenVINO's graph for one square window."""
+    graph = openvino.Core().read_model(path)
+    graph.reshape([1, size_px, size_px, channels])
+    return graph
 
 
 class CpuNetwork:
@@ -23,13 +27,15 @@ class CpuNetwork:
     Up to `threads` threads may call it at once.
     """
 
-    def __init__(self, path: Path, size_px: int, channels: int, threads: int) -> None:
-        core = openvino.Core()
+    def __init__(
+        self, path: Path, size_px: int, channels: int, threads: int, ranges: Ranges | None = None
+    ) -> None:
+        """With `ranges`, the convolutions that they name run in 8-bit integers."""
         settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads}
         try:
-            graph = core.read_model(path)
-            graph.reshape([1, size_px, size_px, channels])
-            self._compiled = core.compile_model(
+            graph = read_graph(path, size_px, channels)
+            quantise(graph, ranges or {})
+            self._compiled = openvino.Core().compile_model(
                 graph, "CPU", settings | {"ENABLE_CPU_PINNING": False}
             )
         except RuntimeError as error:
@@ -47,3 +53,9 @@ class CpuNetwork:
         pixels[: window.shape[0], : window.shape[1]] = window
         output: NDArray[np.float32] = self._local.request.infer(share_outputs=True)[0][0]
         return output
+
+
+def load_network(model: Model, file: str, size_px: int, threads: int) -> CpuNetwork:
+    """One of a model's networks, in the precision that its card allows."""
+    ranges = model.card.int8_ranges.get(file)
+    return CpuNetwork(model.folder / file, size_px, model.card.channels, threads, ranges)

@@ -18,7 +18,7 @@ from training.data.masks import MaskFolder
 from training.data.simulated import SimulatedPlates
 from training.export import ScoredBoxes, Scores, load_weights
 from training.lessons import screen_lesson
-from training.parity import check_parity
+from training.parity import Reference
 from training.run import Plan, train_model
 from training.trainer import train_lesson
 
@@ -49,7 +49,11 @@ def test_the_bundled_weights_load_back_into_pytorch_and_agree():
     network = Ayolov5(ARCHITECTURES["ayolov5s"], 1, 2).eval()
     load_weights(network, BUNDLED / "detector.onnx")
     tile = dot(plate(640, 640), 200, 300)[..., None]
-    (boxes,) = check_parity(ScoredBoxes(network, 640), BUNDLED / "detector.onnx", [tile])
+    reference = Reference(ScoredBoxes(network, 640), [tile])
+    ranges = load_model().card.int8_ranges["detector.onnx"]
+    assert reference.agrees_with(BUNDLED / "detector.onnx", ranges)
+    assert not reference.agrees_with(BUNDLED / "detector.onnx", dict.fromkeys(ranges, (0, 0.1)))
+    (boxes,) = reference.outputs
     assert boxes[boxes[:, 4].argmax()].tolist() == pytest.approx([197, 297, 204, 304, 1, 0], abs=2)
 
 
@@ -57,10 +61,10 @@ def test_an_export_that_turns_a_borderline_tile_is_refused():
     network = Screen(1).eval()
     load_weights(network, BUNDLED / "screen.onnx")
     tile = dot(plate(640, 640), 200, 300)[..., None]
-    check_parity(Scores(network), BUNDLED / "screen.onnx", [tile])
+    Reference(Scores(network), [tile]).check(BUNDLED / "screen.onnx")
     network.layers[-1].bias.data += 8
     with pytest.raises(InputError, match="the export was refused"):
-        check_parity(Scores(network), BUNDLED / "screen.onnx", [tile])
+        Reference(Scores(network), [tile]).check(BUNDLED / "screen.onnx")
 
 
 def test_a_barely_trained_colour_model_exports_runs_dense_and_passes_nothing(tmp_path):

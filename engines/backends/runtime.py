@@ -1,0 +1,12 @@
+"""The one place that imports OpenVINO."""
+
+import sys
+
+# Importing OpenVINO sends a usage event and writes an ID into the home folder, unless it cannot
+# import its telemetry package. The station is offline and closed.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino
+import openvino.opset13 as ops
+
+__all__ = ["openvino", "ops"]
