@@ -93,7 +93,9 @@ class Size(Record):
         return self
 
     def holds(self, length_mm: float, width_mm: float) -> bool:
-        return length_mm <= (self.length_mm or length_mm) and width_mm <= (self.width_mm or width_mm)
+        return length_mm <= (self.length_mm or length_mm) and width_mm <= (
+            self.width_mm or width_mm
+        )
 
     def __str__(self) -> str:
         sides = ((self.length_mm, "long"), (self.width_mm, "wide"))

@@ -1,4 +1,4 @@
-"""The appearance stage: is this a plate, can we see it, and is there anything on it with no class?"""
+"""The appearance stage: is this a plate, can we see it, and does it show anything unknown?"""
 
 from inspection.appearance.drafting import draft_recipe
 from inspection.appearance.faults import FAULT_CODES

@@ -64,7 +64,7 @@ def _beyond(scales: Scales, spans: Sequence[Span], cells: Cells) -> tuple[Mask, 
     rows, columns = cells.shape
     below, above = np.zeros((2, rows, columns), np.bool_)
     for values, (low, high) in zip(scales, spans, strict=True):
-        for total, flags in ((below, values < low - 1), (above, values > high - 1)):
+        for total, flags in ((below, values < (low or -np.inf) - 1), (above, values > high - 1)):
             if flags.any():
                 total |= resized(flags.view(np.uint8), columns, rows, cv2.INTER_NEAREST) > 0
     return below, above

@@ -1,6 +1,6 @@
 """Rows that show nothing of the plate: black, white, filled with one value, or repeated."""
 
-import numpy as np
+import cv2
 
 from inspection.appearance.cells import percentiles, runs
 from inspection.appearance.outline import EDGE_PX, Outline
@@ -13,14 +13,14 @@ _REPEATED_ROWS = 32
 
 def blank_rows(survey: Survey, outline: Outline) -> list[tuple[int, int]]:
     """Top and bottom of each run of blank rows on the plate."""
-    # The plate's own ends may be cut slantwise, or lie a pixel or two from where they were measured.
+    # The plate's ends may be slanted, or lie a pixel or two from where they were measured.
     slant = max(outline.box.top - outline.hull.top, outline.hull.bottom - outline.box.bottom)
     plate = outline.box.grown(-slant - EDGE_PX) if outline.on_conveyor else outline.box
     inside = plate.moved(-survey.cells.region.left, -survey.cells.region.top)
     columns = (survey.sampled_columns >= inside.left) & (survey.sampled_columns < inside.right)
-    samples = np.ascontiguousarray(survey.row_samples[inside.top : inside.bottom].T[columns])
-    if not samples.size:
+    if not inside.area or not columns.any():
         return []
+    samples = cv2.transpose(survey.row_samples[inside.top : inside.bottom])[columns]
     lowest, highest = samples.min(axis=0), samples.max(axis=0)
     blank = (highest <= _BLACK_SHARE * percentiles(lowest, 50)[0]) | (lowest == 255)
     spread = highest - lowest

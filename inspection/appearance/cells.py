@@ -22,17 +22,17 @@ Image = TypeVar("Image", bound=NDArray[Any])
 
 @dataclass(frozen=True)
 class Cells:
-    """Cells from the region's top left corner. As with tiles, the last are pulled back to the edge."""
+    """Cells from the region's top left corner. Like tiles, the last are pulled back to the edge."""
 
     region: Box
 
     @cached_property
     def lefts(self) -> NDArray[np.int64]:
-        return np.array(origins(self.region.width, CELL_PX, 0)) + self.region.left
+        return np.add(origins(self.region.width, CELL_PX, 0), self.region.left, dtype=np.int64)
 
     @cached_property
     def tops(self) -> NDArray[np.int64]:
-        return np.array(origins(self.region.height, CELL_PX, 0)) + self.region.top
+        return np.add(origins(self.region.height, CELL_PX, 0), self.region.top, dtype=np.int64)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Iterable
 
-from inspection.appearance.health import Health, measure_health
-from inspection.appearance.outline import find_outline
 from inspection.appearance.cells import percentiles
+from inspection.appearance.health import Health, measure_health
+from inspection.appearance.outline import DARK_SHARE, find_outline
 from inspection.appearance.survey import SMALLEST_PX, survey_image
 from inspection.geometry import Box
 from inspection.recipes import Imaging, Plate, Recipe, Roi
@@ -47,7 +47,7 @@ def _measure(rows: Rows, number: int) -> tuple[Box, Box, Health]:
     if min(rows.width, rows.height) >= SMALLEST_PX:
         survey = survey_image(rows)
         outline = find_outline(survey, percentiles(survey.level, 1)[0])
-        if outline and (health := measure_health(survey, outline.inside)):
-            if outline.conveyor_level < 0.4 * health.level:
-                return outline.box, outline.hull, health
+        health = measure_health(survey, outline.inside) if outline else None
+        if outline and health and outline.conveyor_level < DARK_SHARE * health.level:
+            return outline.box, outline.hull, health
     raise InputError(f"scan {number} shows no plate on a dark conveyor")

@@ -1,13 +1,13 @@
 """Can we see the plate? Light, focus and noise."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from inspection.appearance.cells import Mask, grown, percentiles
+from inspection.appearance.cells import Mask, percentiles
 from inspection.appearance.faults import Code
 from inspection.appearance.limits import HealthLimits
 from inspection.appearance.survey import Survey
@@ -15,12 +15,12 @@ from inspection.geometry import Box
 from inspection.recipes import Imaging
 from inspection.results import Fault
 
-_WHITE_LEVEL = 250
 _PROBES_PER_ZONE_SIDE = 4
+_FEWEST_IN_STRIP = 8
 _SMOOTH_RATIO = 0.2
-"""(2² - 1²) / (4² - 1²): in a wholly blurred image, squared differences grow with the lag's square."""
+"""(2² - 1²) / (4² - 1²): in a wholly blurred image, differences grow in step with the lag."""
 _SAMPLING_SLACK = 4.0
-"""Over the square root of the pixels measured: about three standard errors of a squared difference."""
+"""Divided by the root of the pixel count, about three standard errors of a squared difference."""
 
 
 class Focus(NamedTuple):
@@ -58,22 +58,19 @@ class Health(NamedTuple):
         return min(zone.sharpness for zone in self.zones)
 
 
-def white_cells(survey: Survey) -> Mask:
-    """Saturated cells, and those beside them, which may be partly so."""
-    return grown(survey.level > _WHITE_LEVEL, 1)
-
-
 def measure_health(survey: Survey, plate: Mask) -> Health | None:
     """Of the cells in `plate`. None if no probe lies wholly on them."""
-    on_plate = sorted(box for box in survey.probes if plate[survey.cells.touching(box)].all())
-    if not on_plate:
+    boxes, probes = [], []
+    for box, probe in sorted(survey.probes.items()):
+        if plate[survey.cells.touching(box)].all():
+            boxes.append(box)
+            probes.append((probe.level, probe.clipped, *probe.differences))
+    if not boxes:
         return None
-    lefts, tops = (sorted({box[axis] for box in on_plate}) for axis in (0, 1))
-    zones = defaultdict(list)
-    for box in on_plate:
-        zones[_zone(lefts, box.left), _zone(tops, box.top)].append(box)
+    corners, values = np.array(boxes), np.array(probes)
+    zones = tuple(_focus(corners[members], values[members]) for members in _zones(corners))
     dim, level, bright = percentiles(survey.level[plate], 10, 50, 90)
-    return Health(dim, level, bright, tuple(_focus(survey, boxes) for boxes in zones.values()))
+    return Health(dim, level, bright, zones)
 
 
 def judge_health(health: Health, limits: HealthLimits, imaging: Imaging) -> Iterator[Fault]:
@@ -109,27 +106,33 @@ def judge_health(health: Health, limits: HealthLimits, imaging: Imaging) -> Iter
             )
 
 
-def _zone(places: list[int], place: int) -> int:
-    return places.index(place) * max(len(places) // _PROBES_PER_ZONE_SIDE, 1) // len(places)
-
-
-def _focus(survey: Survey, boxes: list[Box]) -> Focus:
-    probes = [survey.probes[box] for box in boxes]
-    level = sum(float(survey.level[survey.cells.touching(box)].mean()) for box in boxes) / len(
-        boxes
+def _zones(corners: NDArray[np.int64]) -> Iterator[Mask]:
+    """Groups of probes: blocks, and the strips along the sides, where a tilt blurs first."""
+    column, row = (np.unique(corners[:, axis], return_inverse=True)[1] for axis in (0, 1))
+    across, along = (
+        index * max((index.max() + 1) // _PROBES_PER_ZONE_SIDE, 1) // (index.max() + 1)
+        for index in (column, row)
     )
-    one, two, four = np.mean([probe.differences for probe in probes], axis=0).reshape(2, -1).T
+    for x, y in sorted(set(zip(across.tolist(), along.tolist(), strict=True))):
+        yield (across == x) & (along == y)
+    for strip in (column == 0, column == column.max(), row == 0, row == row.max()):
+        if np.count_nonzero(strip) >= _FEWEST_IN_STRIP:
+            yield strip
+
+
+def _focus(corners: NDArray[np.int64], probes: NDArray[np.float64]) -> Focus:
+    level, clipped, *differences = probes.mean(axis=0).tolist()
+    one, two, four = np.reshape(differences, (2, -1)).T
     pattern = np.maximum(np.maximum(two, four) - one, 1e-6)
     sharpness = ((two - one) / pattern - _SMOOTH_RATIO) / (1 - _SMOOTH_RATIO)
-    slack = _SAMPLING_SLACK * one / pattern / math.sqrt(sum(box.area for box in boxes))
+    pixels = (corners[:, 2:] - corners[:, :2]).prod(axis=1).sum()
     worst = sharpness.argmin()
-    left, top, right, bottom = zip(*boxes, strict=True)
     return Focus(
-        box=Box(min(left), min(top), max(right), max(bottom)),
+        box=Box(*corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist()),
         contrast=math.sqrt(pattern.mean() / 2) / max(level, 1),
         structure=float(pattern.mean() / max(one.mean(), 0.1)),
         sharpness=max(float(sharpness[worst]), 0),
-        sharpness_slack=float(slack[worst]),
+        sharpness_slack=float(_SAMPLING_SLACK * one[worst] / pattern[worst] / math.sqrt(pixels)),
         noise=math.sqrt(max((4 * one - two).mean() / 6, 0)),
-        clipped=sum(probe.clipped for probe in probes) / len(probes),
+        clipped=clipped,
     )

@@ -5,7 +5,7 @@ from pydantic import NonNegativeFloat
 from inspection.records import Record
 
 Span = tuple[float, float]
-"""The lowest and the highest normal value."""
+"""The lowest and the highest normal value. A lowest of 0 means that there is no such limit."""
 
 
 class HealthLimits(Record):
@@ -29,6 +29,8 @@ class AppearanceLimits(Record):
     texture: tuple[Span, Span, Span]
     """The same for the squared contrast of the surface's pattern."""
     white_margins: bool
-    """Whether saturated areas are normal. They are then left out of every measure."""
+    """Whether saturated columns at the sides are normal. If so, every measure leaves them out."""
+    straight_edges: bool
+    """Whether the material's edges are straight, so that a bite out of one is an anomaly."""
     blank_rows: bool
     """Whether black, white or repeated rows are normal."""

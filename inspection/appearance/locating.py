@@ -29,10 +29,13 @@ def follow_plate(roi: Box, plate: Plate, frame: Box, top: int, rows: Grey) -> Bo
     across = rows[-_PROFILE_ROWS:].sum(axis=0, dtype=np.uint16) / len(rows[-_PROFILE_ROWS:])
     sample = rows[:, roi.left : roi.right : CELL_PX]
     conveyor = min(percentiles(across, 2)[0], percentiles(sample[0], 50)[0])
-    threshold = lit_level(conveyor, percentiles(across[roi.left : roi.right], 50)[0])
+    level = percentiles(across[roi.left : roi.right], 50)[0]
+    threshold = lit_level(conveyor, level)
     columns = runs(across > threshold, _SHORTEST_RUN_PX)
     columns = [(left, right) for left, right in columns if left < roi.right and right > roi.left]
-    lines = runs(np.count_nonzero(sample > threshold, axis=1) > 0.1 * sample.shape[1], 8)
+    # A soft edge lies where half of the light has come.
+    lit = sample > max(threshold, (conveyor + level) / 2)
+    lines = runs(np.count_nonzero(lit, axis=1) > 0.1 * sample.shape[1], 8)
     if not columns or not lines:
         return roi
 

@@ -1,21 +1,34 @@
 """The plate's four edges on the dark conveyor, and what is missing from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from inspection.appearance.cells import CELL_PX, Cells, Mask, percentiles, running_median, runs
+from inspection.appearance.cells import (
+    CELL_PX,
+    Cells,
+    Mask,
+    grown,
+    percentiles,
+    running_median,
+    runs,
+)
 from inspection.appearance.survey import Survey
 from inspection.geometry import Box
 
+DARK_SHARE = 0.4
+"""A conveyor is darker than this share of its plate's level."""
 CHIP_DEPTH_PX = 6
 EDGE_PX = 5
 """Cells this near an edge show some of the conveyor, or the glare of the cut."""
 _SKEW_CELLS = 8
+_ANCHORS = 12
 _LEAST_LIFT = 6.0
-_OFF_CENTRE = 0.2
+_WHITE_LEVEL = 250
+_OFF_CENTRE = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,25 +55,41 @@ def without_edges(cells: Cells) -> Outline:
     return Outline(cells.region, cells.region, inside, ~inside)
 
 
+def white_margins(survey: Survey) -> Mask:
+    """The saturated columns at either side of the image, where a material lets the lamp through."""
+    white = (survey.level > _WHITE_LEVEL).mean(axis=0) > 0.5
+    columns = np.logical_and.accumulate(white) | np.logical_and.accumulate(white[::-1])[::-1]
+    return grown(np.tile(columns, (survey.cells.shape[0], 1)), 2)
+
+
 def outline_in_image(survey: Survey) -> Outline:
-    """With no ROI to say where the plate is, a dark border counts as conveyor only if it is about
-    as wide on opposite sides. Any other may be a cover over the plate, and so stays in the outline.
+    """The plate's outline where there is no ROI to say where it should be.
+
+    A dark border counts as conveyor only if it is about as wide and as dark on opposite sides. Any
+    other may be a cover over the plate, so it stays inside the outline and is judged as plate.
     """
     level, region = survey.level, survey.cells.region
-    sides = [percentiles(side, 50)[0] for side in (level[0], level[-1], level[:, 0], level[:, -1])]
+    sides = [percentiles(side, 50)[0] for side in (level[:, 0], level[:, -1], level[0], level[-1])]
     conveyor = min(max(sides[:2]), max(sides[2:]))
-    if conveyor < 0.4 * percentiles(level, 75)[0] and (outline := find_outline(survey, conveyor)):
+    outline = None
+    if conveyor < DARK_SHARE * percentiles(level, 85)[0]:
+        outline = find_outline(survey, conveyor)
+    if outline:
         left, top, right, bottom = outline.box
-        margins = (
-            (left - region.left, region.right - right, region.width),
-            (top - region.top, region.bottom - bottom, region.height),
-        )
-        if all(
-            (near > EDGE_PX) == (far > EDGE_PX) and abs(near - far) <= _OFF_CENTRE * extent
-            for near, far, extent in margins
-        ):
+        across = left - region.left, region.right - right, region.width, *sides[:2]
+        along = top - region.top, region.bottom - bottom, region.height, *sides[2:]
+        if _alike(*across) and _alike(*along):
             return outline
     return without_edges(survey.cells)
+
+
+def _alike(near_px: float, far_px: float, extent_px: float, *levels: float) -> bool:
+    """Whether two opposite borders are both absent, or both of about one width and level."""
+    if min(near_px, far_px) <= EDGE_PX:
+        return max(near_px, far_px) <= EDGE_PX
+    whole_cells = min(near_px, far_px) >= CELL_PX
+    unlike = whole_cells and max(levels) > 2 * min(levels) + 2
+    return not unlike and abs(near_px - far_px) <= _OFF_CENTRE * extent_px
 
 
 def find_outline(survey: Survey, conveyor: float) -> Outline | None:
@@ -74,9 +103,10 @@ def find_outline(survey: Survey, conveyor: float) -> Outline | None:
         return None
     across, along = slice(columns[0][0], columns[-1][1]), slice(rows[0][0], rows[-1][1])
 
-    # Each side is worked on as if it were the left one, through views that turn the maps.
     inside, chipped = np.ones(cells.shape, np.bool_), np.zeros(cells.shape, np.bool_)
-    sides = (
+    # Each side is worked on as if it were the left one: a view that turns the maps, the cells'
+    # distances from the region's border, the first lit cell, and the rows that the side spans.
+    sides: tuple[tuple[Callable[[Any], Any], NDArray[np.int64], int, slice], ...] = (
         (lambda m: m, cells.lefts - region.left, across.start, along),
         (lambda m: m.T, cells.tops - region.top, along.start, across),
         (lambda m: m[:, ::-1], region.right - CELL_PX - cells.lefts[::-1], -across.stop, along),
@@ -110,7 +140,7 @@ def _inset(region: Box, by_px: list[float]) -> Box:
 
 
 def _edge(lift: NDArray[Any], starts: NDArray[np.int64], threshold: float) -> NDArray[Any]:
-    """Where the plate begins in each row, in pixels: a cell's light tells how much of it is plate."""
+    """Where the plate begins in each row, in pixels. A cell's light tells how much is plate."""
     lit = lift > threshold
     rows, last = np.arange(len(lift)), len(starts) - 1
     first = np.where(lit.any(axis=1), lit.argmax(axis=1), last)
@@ -123,7 +153,12 @@ def _edge(lift: NDArray[Any], starts: NDArray[np.int64], threshold: float) -> ND
 
 def _straightened(edge: NDArray[Any], span: slice) -> NDArray[Any]:
     """The straight line that most of the edge within `span` follows, at every row."""
-    rows, known = np.arange(len(edge)), edge[span]
-    half = len(known) // 2
-    slope = np.median(known[half : 2 * half] - known[:half]) / half
-    return np.asarray(slope * rows + np.median(known - slope * rows[span]))
+    rows = np.arange(len(edge))
+    x, y = rows[span], edge[span]
+    # Of the lines through two of a few points, the one with most followers is clear of any chip.
+    anchors = np.unique(np.linspace(0, len(x) - 1, _ANCHORS).astype(np.int64))
+    one, other = (anchors[pair, None] for pair in np.triu_indices(len(anchors), 1))
+    lines = y[one] + (y[other] - y[one]) * (x - x[one]) / (other - one)
+    followers = np.abs(lines - y) < CHIP_DEPTH_PX / 2
+    best = followers[followers.sum(axis=1).argmax()]
+    return np.asarray(np.polyval(np.polyfit(x[best], y[best], 1), rows))

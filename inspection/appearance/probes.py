@@ -18,6 +18,7 @@ _FEWEST, _MOST = 3, 12
 class Probe(NamedTuple):
     differences: tuple[float, ...]
     """Mean squared difference of pixels `LAGS_PX` apart: first across the sensor, then along."""
+    level: float
     clipped: float
     """The share of pixels at 255."""
 
@@ -48,7 +49,9 @@ def measure_probe(pixels: Grey) -> Probe:
         far = near + lag
         across.append(_difference(pixels[:, near : near + width], pixels[:, far : far + width]))
         along.append(_difference(pixels[near : near + height], pixels[far : far + height]))
-    return Probe((*across, *along), np.count_nonzero(pixels == 255) / pixels.size)
+    return Probe(
+        (*across, *along), cv2.mean(pixels)[0], np.count_nonzero(pixels == 255) / pixels.size
+    )
 
 
 def _difference(one: Grey, other: Grey) -> float:

@@ -1,6 +1,7 @@
-"""Cuts bands that arrive in any order into fixed slabs, so that no result depends on the banding."""
+"""Cuts bands that arrive in any order into fixed slabs, so that the banding changes nothing."""
 
 import threading
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 import numpy as np
@@ -30,13 +31,14 @@ class Slabs:
 
     def completed_by(self, top: int, rows: Grey) -> Iterator[tuple[Box, Grey]]:
         """Each slab that the region's `rows` from `top` on complete. None comes twice."""
-        for slab in self.boxes:
+        start = bisect_right(self.boxes, top, key=lambda slab: slab.bottom)
+        end = bisect_left(self.boxes, top + len(rows), key=lambda slab: slab.top)
+        for slab in self.boxes[start:end]:
             first, last = max(slab.top, top), min(slab.bottom, top + len(rows))
-            if first < last:
-                with self._lock:
-                    pixels = self._fill(slab, first - slab.top, rows[first - top : last - top])
-                if pixels is not None:
-                    yield slab, pixels
+            with self._lock:
+                pixels = self._fill(slab, first - slab.top, rows[first - top : last - top])
+            if pixels is not None:
+                yield slab, pixels
 
     def _fill(self, slab: Box, offset: int, part: Grey) -> Grey | None:
         if slab not in self._waiting:

@@ -12,14 +12,16 @@ from inspection.appearance.cells import Grey, Mask, to_grey
 from inspection.appearance.deviations import deviations, residuals
 from inspection.appearance.explained import explained_cells
 from inspection.appearance.faults import Code
-from inspection.appearance.health import judge_health, measure_health, white_cells
+from inspection.appearance.health import judge_health, measure_health
 from inspection.appearance.limits import AppearanceLimits
 from inspection.appearance.locating import follow_plate, search_rows
 from inspection.appearance.outline import (
+    EDGE_PX,
     Outline,
     find_outline,
     lit_level,
     outline_in_image,
+    white_margins,
     without_edges,
 )
 from inspection.appearance.streaks import find_streaks
@@ -71,13 +73,13 @@ class Appearance:
         return self._survey.cells.region
 
     def survey(self, band: Box, pixels: Pixels) -> None:
-        """Take in the band's rows, at the frame's full width. Any thread, any order, any overlap."""
+        """Take in the band's rows, at the frame's full width. Any thread, order and overlap."""
         grey = to_grey(pixels)
         self._surround.add(band.top, grey)
         self._survey.add(band.top, grey)
 
     def finish(self, defects: Sequence[Defect]) -> Findings:
-        """Judge the panel, leaving out what `defects` explain. May read the rows below the region."""
+        """Judge the panel, less what `defects` explain. May read the rows below the region."""
         if min(self._region.width, self._region.height) < SMALLEST_PX:
             return _failed(Code.NO_PLATE, f"an image must be at least {SMALLEST_PX} px each way")
         if not self._survey.complete:
@@ -97,20 +99,18 @@ class Appearance:
         if health is None:
             return _failed(Code.NO_PLATE, "too little of a plate is in the image to judge it")
         lit = lit_level(outline.conveyor_level, health.dim_level)
-        faults = [*self._misplaced(outline, lit)]
-        faults += [*judge_health(health, self._limits.health, self._recipe.imaging)][:1]
+        faults = [*judge_health(health, self._limits.health, self._recipe.imaging)][:1]
+        faults += self._misplaced(outline, lit)
         faults = faults or [*self._blank(outline)]
+        anomalies = [*find_streaks(self._surround.conveyor_rows(outline), outline.box)]
         # On an image that is not sound, every further finding would be an echo of the fault.
-        anomalies = [] if faults else [*self._on_plate(outline, wanted, defects)]
-        if outline.on_conveyor:
-            anomalies += find_streaks(self._surround.conveyor_rows(outline.box), outline.box)
-            if not faults:
-                strays = self._surround.strays(outline.box, lit)
-                anomalies += (anomaly("stray_object", box) for box in strays)
+        if not faults:
+            anomalies += self._on_plate(outline, wanted, defects, streaks=anomalies)
+            anomalies += (anomaly("stray_object", b) for b in self._surround.strays(outline, lit))
         return Findings(tuple(anomalies), tuple(faults), health.level, health.sharpness)
 
     def thumbnail(self) -> Grey:
-        """A grey picture of the region, at most 1200 px a side, and black where not yet surveyed."""
+        """A grey picture of the region, at most 1200 px a side, black where not yet surveyed."""
         return self._survey.thumbnail()
 
     @cached_property
@@ -126,7 +126,7 @@ class Appearance:
         cells = self._survey.cells
         wanted = np.ones(cells.shape, np.bool_)
         if self._limits.white_margins:
-            wanted &= ~white_cells(self._survey)
+            wanted &= ~white_margins(self._survey)
         for area in self._recipe.ignored:
             wanted[cells.touching(area.in_pixels(self._region, self._recipe.mm_per_px))] = False
         return wanted
@@ -154,13 +154,16 @@ class Appearance:
             yield Code.BLANK_ROWS.fault(f"blank rows from row {blanks[0][0]} on: {count} in all")
 
     def _on_plate(
-        self, outline: Outline, wanted: Mask, defects: Sequence[Defect]
+        self, outline: Outline, wanted: Mask, defects: Sequence[Defect], streaks: Sequence[Anomaly]
     ) -> Iterator[Anomaly]:
         cells = self._survey.cells
         excess = residuals(self._survey, outline.inside & wanted)
         open_cells = wanted & ~explained_cells(defects, cells, excess)
-        level, texture = (deviations(each, outline.inside & open_cells) for each in excess)
-        return find_anomalies(cells, outline.chipped & open_cells, level, texture, self._limits)
+        for streak in streaks:
+            open_cells[cells.touching(streak.box_xyxy.grown(EDGE_PX))] = False
+        level, texture = deviations(excess, outline.inside & open_cells)
+        chipped = outline.chipped & open_cells & self._limits.straight_edges
+        return find_anomalies(cells, chipped, level, texture, self._limits)
 
 
 def _failed(code: Code, message: str) -> Findings:

@@ -1,4 +1,4 @@
-"""Dirt on the optics and faulty pixels, which mark the same sensor columns wherever the plate is."""
+"""Dirt on the optics and faulty pixels, which always mark the same sensor columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -54,7 +54,7 @@ class StreakMemory:
         self._seen: list[tuple[Box, int]] = []
 
     def observe(self, defects: Sequence[Defect], anomalies: Sequence[Anomaly]) -> tuple[str, ...]:
-        """Take in one fully inspected panel, and give the alarms that stand after it, left to right."""
+        """Take in one fully inspected panel, and give the alarms that now stand, left to right."""
         marks = [(d.box_xyxy, 1) for d in defects]
         marks += [(a.box_xyxy, self._panels if a.kind == STREAK else 1) for a in anomalies]
         upright = [(box, count) for box, count in marks if box.height >= 8 * box.width]

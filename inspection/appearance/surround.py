@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from inspection.appearance.cells import Grey, percentiles, resized, runs
+from inspection.appearance.outline import Outline
 from inspection.geometry import Box
 
 RIM_PX = 4
@@ -17,7 +18,7 @@ _END_ROWS = 128
 
 
 class Surround:
-    """Samples of the whole frame. Rows may be added in any order, twice, and from several threads."""
+    """Samples of the whole frame. Rows may come in any order, twice, and on several threads."""
 
     def __init__(self, frame: Box) -> None:
         self._frame = frame
@@ -51,29 +52,35 @@ class Surround:
             self._sketch[first : first + len(lines)] = resized(lines, columns, len(lines))
 
     def conveyor_level(self) -> float:
-        """That of the darkest side of the rim; 0 when the region fills the frame."""
-        return min((percentiles(line.pixels, 50)[0] for line in self._rim.values()), default=0)
+        """That of the rim's darkest side, or of the frame's darkest parts if those are darker.
+
+        0 when the region fills the frame.
+        """
+        if not self._rim or not self._sketch.size:
+            return 0.0
+        sides = (percentiles(line.pixels, 50)[0] for line in self._rim.values())
+        return min(*sides, *percentiles(self._sketch, 5))
 
     def overhangs(self, lit: float) -> list[str]:
         """The sides on which something brighter than `lit` goes on beyond the region."""
         return [s for s, line in self._rim.items() if runs(line.pixels.ravel() > lit, _OVERHANG_PX)]
 
-    def strays(self, plate: Box, lit: float) -> Iterator[Box]:
+    def strays(self, plate: Outline, lit: float) -> Iterator[Box]:
         """Large things brighter than `lit` away from the plate, such as a piece of another."""
         bright = (self._sketch > lit).view(np.uint8)
-        left, top, right, bottom = (max(px // _SKETCH_PX, 0) for px in plate.grown(_SKETCH_PX))
+        left, top, right, bottom = (max(px // _SKETCH_PX, 0) for px in plate.hull.grown(_SKETCH_PX))
         bright[top : bottom + 1, left : right + 1] = 0
-        if bright.any():
+        if plate.on_conveyor and bright.any():
             for x, y, width, height, _ in cv2.connectedComponentsWithStats(bright)[2][1:].tolist():
                 if min(width, height) * _SKETCH_PX >= _STRAY_PX:
                     yield (
                         Box(*(n * _SKETCH_PX for n in (x, y, x + width, y + height))) & self._frame
                     )
 
-    def conveyor_rows(self, plate: Box) -> tuple[Grey, Grey]:
+    def conveyor_rows(self, plate: Outline) -> tuple[Grey, Grey]:
         """Those of the frame's first and last rows that lie before and after the plate."""
         before, after = self._ends
-        clear = plate.grown(2 * RIM_PX)
+        clear = plate.hull.grown(2 * RIM_PX) if plate.on_conveyor else self._frame
         skipped = max(clear.bottom - after.box.top, 0)
         return before.pixels[: max(clear.top, 0)], after.pixels[skipped:]
 

@@ -2,11 +2,21 @@
 
 import math
 from collections.abc import Iterator
+from typing import cast
 
 import cv2
 import numpy as np
 
-from inspection.appearance.cells import CELL_PX, Cells, Floats, Grey, halved, resized, to_grey
+from inspection.appearance.cells import (
+    CELL_PX,
+    Cells,
+    Floats,
+    Grey,
+    Image,
+    halved,
+    resized,
+    to_grey,
+)
 from inspection.appearance.probes import Probe, measure_probe, plan_probes
 from inspection.appearance.slabs import Slabs
 from inspection.geometry import Box
@@ -30,11 +40,9 @@ class Survey:
         """Within each cell, of means of 2 x 2 pixels, which keep the dots and halve the noise."""
         self.probes: dict[Box, Probe] = {}
 
-        starts = (np.arange(_SAMPLE_RUNS) + 0.5) * (region.width - _SAMPLE_RUN_PX) / _SAMPLE_RUNS
-        columns = starts.astype(np.int64)[:, None] + np.arange(_SAMPLE_RUN_PX)
-        self.sampled_columns = columns.ravel()
+        self.sampled_columns = _sample(np.arange(region.width)[None])[0]
         """From the region's left edge."""
-        self.row_samples: Grey = np.zeros((region.height, columns.size), np.uint8)
+        self.row_samples: Grey = np.zeros((region.height, len(self.sampled_columns)), np.uint8)
 
         self._slabs = Slabs(region)
         self._planned = plan_probes(self._slabs.boxes)
@@ -53,7 +61,7 @@ class Survey:
         for slab, pixels in self._slabs.completed_by(top, rows[:, left:right]):
             self._measure_cells(slab, pixels)
             first = slab.top - self.cells.region.top
-            self.row_samples[first : first + slab.height] = pixels[:, self.sampled_columns]
+            self.row_samples[first : first + slab.height] = _sample(pixels)
             for box in self._planned.get(slab, ()):
                 self.probes[box] = measure_probe(pixels[:, box.left - left : box.right - left])
             self._measured.add(slab)
@@ -88,8 +96,16 @@ class Survey:
         self._picture[first * step : (first + rows) * step] = picture
 
 
+def _sample(rows: Image) -> Image:
+    """A few short runs of each row, evenly spread. Runs, because memory is fetched in runs."""
+    step = rows.shape[1] // _SAMPLE_RUNS
+    start = max(step - _SAMPLE_RUN_PX, 0) // 2
+    parts = rows[:, : step * _SAMPLE_RUNS].reshape(len(rows), _SAMPLE_RUNS, step)
+    return cast(Image, parts[..., start : start + _SAMPLE_RUN_PX].reshape(len(rows), -1))
+
+
 def bands(rows: Rows, top: int, bottom: int) -> Iterator[tuple[int, Grey]]:
-    """Each few rows from `top` to `bottom` and the first one's number. They are released after use."""
+    """Rows `top` up to `bottom`, a few at a time with the first one's number, then released."""
     for first in range(top, bottom, _BAND_ROWS):
         last = min(first + _BAND_ROWS, bottom)
         yield first, to_grey(rows.read(first, last))
