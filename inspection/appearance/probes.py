@@ -27,6 +27,8 @@ def plan_probes(slabs: Sequence[Box]) -> dict[Box, list[Box]]:
     """The probes of each slab that has any: an even grid, of bounded size on any frame."""
     if not slabs:
         return {}
+    # A short last slab cuts through too many of its dots to give a true measure.
+    slabs = [slab for slab in slabs if slab.height == slabs[0].height]
     region = slabs[0] | slabs[-1]
     rows, columns = (
         min(max(px // _SPACING_PX, _FEWEST), _MOST) for px in (region.height, region.width)
