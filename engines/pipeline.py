@@ -72,7 +72,7 @@ class _Tally:
 
 
 class Inspector:
-    """A model, loaded and tested. Several threads may inspect at once. `close` stops its workers."""
+    """A model, loaded and tested. Threads may inspect at once. `close` stops its workers."""
 
     def __init__(
         self,

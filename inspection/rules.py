@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from inspection.geometry import Box, BoxIndex
-from inspection.recipes import Area, Limits, Recipe, Scale, Thresholds
+from inspection.recipes import Limits, Recipe, Scale, Thresholds
 from inspection.results import Anomaly, Coverage, Defect, Fault, Verdict
 
 MAX_REASONS = 20
@@ -22,7 +22,7 @@ def judge(
 ) -> tuple[Verdict, tuple[str, ...]]:
     """The verdict and its reasons, the deciding ones first."""
     plate = coverage.region_xyxy or Box(0, 0, 0, 0)
-    ignored = [_in_pixels(area, plate, recipe.mm_per_px) for area in recipe.ignored]
+    ignored = [area.in_pixels(plate, recipe.mm_per_px) for area in recipe.ignored]
     listed = [
         d for d in defects if d.score >= thresholds.review and not _within(d.box_xyxy, ignored)
     ]
@@ -62,7 +62,7 @@ _Zones = list[tuple[str, Limits, list[Defect]]]
 
 def _by_zone(defects: Sequence[Defect], recipe: Recipe, plate: Box) -> _Zones:
     """A defect answers to every zone that it touches, and to the plate unless one zone holds it."""
-    boxes = [_in_pixels(zone, plate, recipe.mm_per_px) for zone in recipe.zones]
+    boxes = [zone.in_pixels(plate, recipe.mm_per_px) for zone in recipe.zones]
     zones: _Zones = [("", recipe, [d for d in defects if not _within(d.box_xyxy, boxes)])]
     for zone, box in zip(recipe.zones, boxes, strict=True):
         zones.append((f"zone {zone.name}: ", zone, [d for d in defects if (d.box_xyxy & box).area]))
@@ -121,12 +121,6 @@ def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iter
                 )
                 break
         earlier.add(defect.box_xyxy, defect)
-
-
-def _in_pixels(area: Area, plate: Box, scale: Scale) -> Box:
-    steps = (scale.across, scale.along) * 2
-    box = Box(*(round(mm / step) for mm, step in zip(area.box_mm, steps, strict=True)))
-    return box.moved(plate.left, plate.top)
 
 
 def _within(box: Box, areas: Sequence[Box]) -> bool:

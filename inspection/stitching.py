@@ -157,7 +157,7 @@ def _stitched(
 def _joined_across_seams(
     detections: list[Detection], thresholds: Thresholds
 ) -> Iterator[list[Detection]]:
-    """Groups, strongest member first. One that would join a detection of a higher tier is dropped."""
+    """Groups, strongest member first. A detection that would join a higher tier is dropped."""
     kept: list[Detection] = []
     index: BoxIndex[int] = BoxIndex()
     links = []

@@ -57,7 +57,7 @@ class AnchorHead(nn.Module):
             cells = torch.cartesian_prod(steps, steps).flip(1)
             centres.append(cells.repeat_interleave(len(anchors), dim=0))
             sizes.append(torch.tensor(anchors, dtype=torch.float32).repeat(len(cells), 1))
-            # No cell of a long scratch can tell that it is the middle one, so several answer for it.
+            # No cell of a long scratch can tell that it is the middle one, so several answer.
             reaches.append((sizes[-1] / 2).clamp(min=1.5 * stride))
         return Priors(torch.cat(centres), torch.cat(sizes), torch.cat(reaches))
 

@@ -27,7 +27,7 @@ class TransformerEncoder(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        cells = x.flatten(2).transpose(1, 2)
+        cells: Tensor = x.flatten(2).transpose(1, 2)
         projected = self.query_key_value(self.attention_norm(cells))
         query, key, value = projected.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(query, key, value)

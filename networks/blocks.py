@@ -49,7 +49,8 @@ class MetaAcon(nn.Module):
         gap = (self.upper_slope - self.lower_slope)[:, None, None]
         # d * sigmoid(beta * d) is silu(beta * d) / beta, which runtimes have a fused kernel for.
         beta = beta + 1e-3
-        return functional.silu(x * (beta * gap)) * (1 / beta) + x * self.lower_slope[:, None, None]
+        switched: Tensor = functional.silu(x * (beta * gap)) * (1 / beta)
+        return switched + x * self.lower_slope[:, None, None]
 
 
 class ConvUnit(nn.Sequential):

@@ -57,7 +57,7 @@ def save_annotated(inspection: Inspection, folder: Path, stem: str) -> Path | No
 def _marked(
     pixels: NDArray[np.uint8], shown: Box, side_px: int, marks: list[tuple[Box, str, str]]
 ) -> Image.Image:
-    """`pixels`, which show the box `shown`, scaled to fit a square, with (box, label, colour) drawn."""
+    """`pixels`, which show `shown`, scaled to fit a square, with (box, label, colour) drawn."""
     zoom = side_px / max(shown.width, shown.height)
     size = max(round(shown.width * zoom), 1), max(round(shown.height * zoom), 1)
     grey = pixels.ndim == 3 and pixels.shape[2] == 1

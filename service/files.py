@@ -39,7 +39,7 @@ def inspect_files(
     options: Options,
     bit_depth: int | None = None,
 ) -> Iterator[Inspection]:
-    """Inspections in the order of `paths`. Small files, with too few tiles for all cores, overlap."""
+    """Inspections in the order of `paths`. Small files overlap, to keep all cores busy."""
     job = partial(inspect_file, inspector, recipe=recipe, options=options, bit_depth=bit_depth)
     return in_order(job, paths, inspector.threads + 1, _is_small)
 

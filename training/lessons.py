@@ -47,7 +47,7 @@ class Lesson:
     rate: float
     freeze_norms_from: float = 0.9
     showings: int = 1
-    """How often a scene is shown on average. A very small network learns faster than scenes are drawn."""
+    """Of a scene, on average. A very small network learns faster than scenes are drawn."""
 
 
 def screen_lesson(network: nn.Module) -> Lesson:
@@ -70,8 +70,8 @@ def detector_lesson(network: Ayolov5) -> Lesson:
     return Lesson("detector", network, loss, _detector_batches, rate=3e-3, freeze_norms_from=0.6)
 
 
-# Small, crowded crops teach most for their cost. But Meta-ACON and both kinds of attention pool over
-# the whole input, so the detector must also see whole tiles, nearly empty ones among them. A batch
+# Small, crowded crops teach most for their cost. But Meta-ACON and both kinds of attention pool
+# over the whole input, so the detector must also see whole tiles, some nearly empty. A batch
 # of one tile has no useful statistics; those come once the batch norms are frozen.
 _DETECTOR_BATCHES = (
     Batches(128, 12, 2.5, mosaic_share=0.1),

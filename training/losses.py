@@ -56,7 +56,7 @@ def detection_loss(raw: Tensor, head: AnchorHead, scenes: Sequence[Scene]) -> Te
 
 
 def presence_loss(logits: Tensor, scenes: Sequence[Scene], miss_cost: float = 1.0) -> Tensor:
-    """Each defect must raise at least one of its cells (batch, 1, rows, columns); no other may rise."""
+    """Each defect must raise one of its cells (batch, 1, rows, columns); no other may rise."""
     logits, device = logits[:, 0].float(), logits.device
     stride = scenes[0].pixels.shape[0] // logits.shape[1]
     clear = np.stack([~_touched(scene, stride, widen=True) for scene in scenes])
@@ -80,7 +80,7 @@ def presence_loss(logits: Tensor, scenes: Sequence[Scene], miss_cost: float = 1.
 
 
 def outline_loss(logits: Tensor, scenes: Sequence[Scene]) -> Tensor:
-    """Cross-entropy between logits (batch, 1, height, width) and the share of each pixel covered."""
+    """Cross-entropy of logits (batch, 1, height, width) with the share of each pixel covered."""
     cover = np.zeros(logits.shape, np.float32)
     weight = np.ones_like(cover)
     for index, scene in enumerate(scenes):

@@ -44,7 +44,7 @@ class Plan(Record):
 def train_model(
     data: Dataset, plan: Plan, out: Path, minutes: float, started_s: float, report: Report
 ) -> ModelCard:
-    """Train into `out`, resuming an unfinished run there. `minutes` counts the earlier parts too."""
+    """Train into `out`, resuming an unfinished run there. `minutes` counts its past too."""
     if plan.architecture not in ARCHITECTURES:
         raise InputError(f"there is no --arch {plan.architecture}; use {', '.join(ARCHITECTURES)}")
     torch.manual_seed(plan.seed)
@@ -102,7 +102,7 @@ def _start_from(folder: Path, networks: Networks, data: Dataset) -> Training:
     ours = networks.architecture, data.channels, data.classes
     if theirs != ours:
         raise InputError(
-            f"--from {folder} has the architecture, channels and classes {theirs}; this run has {ours}"
+            f"--from {folder} has the architecture, channels and classes {theirs}, not {ours}"
         )
     load_weights(networks.screen, folder / folder_layout.SCREEN)
     load_weights(networks.outliner, folder / folder_layout.OUTLINER)

@@ -33,9 +33,8 @@ class TiffRaster:
             raise
         self.width, self.height = page.imagewidth, page.imagelength
         self._sample_bits = page.bitspersample
-        self.bits = 8 if page.photometric == PHOTOMETRIC.PALETTE else page.bitspersample
-        if self.bits == 16:
-            self.bits = None  # type: ignore[assignment]
+        bits = 8 if page.photometric == PHOTOMETRIC.PALETTE else page.bitspersample
+        self.bits = None if bits == 16 else bits
         self._map: mmap.mmap | None = None
         if page.is_final:
             self._map = mmap.mmap(self._file.filehandle.fileno(), 0, access=mmap.ACCESS_READ)

@@ -32,7 +32,7 @@ class Shape:
     @property
     def cover(self) -> Floats:
         """The share of each pixel that the defect covers."""
-        return np.clip(self.depth_px + 0.5, 0, 1)
+        return np.asarray(np.clip(self.depth_px + 0.5, 0, 1))
 
     @property
     def box_xyxy(self) -> Box:

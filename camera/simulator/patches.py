@@ -66,4 +66,4 @@ def _stain(wh: tuple[int, int], rng: np.random.Generator) -> Floats:
         np.exp(-(((np.arange(size) - rng.uniform(0, size)) / rng.uniform(30, 160)) ** 2))
         for size in wh
     )
-    return (1 + rng.uniform(-0.5, 0.5) * np.outer(along, across)).astype(np.float32)
+    return np.asarray(1 + rng.uniform(-0.5, 0.5) * np.outer(along, across), np.float32)

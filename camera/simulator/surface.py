@@ -98,8 +98,8 @@ def draw_dots(
     width, height = wh[0] + 2 * pad, wh[1] + 2 * pad
     xy = dots + pad
     xy = xy[((xy >= 0) & (xy < (width - 1, height - 1))).all(axis=1)]
-    flux = 2 * np.pi * look.dot_sigma_px**2 * look.dot_level
-    flux = flux * rng.normal(1, look.dot_spread, len(xy))
+    mean_flux = 2 * np.pi * look.dot_sigma_px**2 * look.dot_level
+    flux = mean_flux * rng.normal(1, look.dot_spread, len(xy))
     cell = xy.astype(np.int64)
     right, down = (xy - cell).T
     shares = np.stack((1 - down, down))[:, None] * np.stack((1 - right, right)) * flux
@@ -116,7 +116,7 @@ def column_gain(look: Look, width: int, rng: np.random.Generator) -> Floats:
 
 
 def sensor_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-    """Unit normal noise. It is cut from a bank, as drawing it afresh would cost more than the dots."""
+    """Unit normal noise. It is cut from a bank: drawing it would cost more than the dots."""
     size = int(np.prod(shape))
     start = int(rng.integers(_NOISE_BANK_SIZE // 2))
     return np.resize(_noise_bank()[start : start + size], shape)

@@ -43,7 +43,7 @@ class CpuNetwork:
         self._local = threading.local()
 
     def __call__(self, window: Pixels) -> NDArray[np.float32]:
-        """The output for a window, padded with black if small. Valid until this thread's next call."""
+        """A small window is padded with black. The output lasts until this thread's next call."""
         if not hasattr(self._local, "request"):
             request = self._local.request = self._compiled.create_infer_request()
             self._local.pixels = request.get_input_tensor().data[0]

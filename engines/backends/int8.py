@@ -1,4 +1,4 @@
-"""Runs a graph's convolutions in 8-bit integers, from the ranges that their inputs were seen to take.
+"""Runs a graph's convolutions in 8-bit integers, from the ranges of their inputs.
 
 The model folder keeps its weights once, in FP16; they are quantised each time that it is loaded.
 """

@@ -6,7 +6,7 @@ import sys
 # import its telemetry package. The station is offline and closed.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
-import openvino
-import openvino.opset13 as ops
+import openvino  # noqa: E402
+import openvino.opset13 as ops  # noqa: E402
 
 __all__ = ["openvino", "ops"]

@@ -36,6 +36,6 @@ async def may_change(station: TheStation, bearer: _Bearer) -> None:
 
 
 async def may_read(request: Request, station: TheStation, bearer: _Bearer) -> None:
-    # A web page can point its own name at loopback, and so can a proxy. Both show in the Host header.
+    # A hostile web page can point its own name at loopback; that shows in the Host header.
     if not (is_loopback(station.config.host) and is_loopback(request.url.hostname or "")):
         await may_change(station, bearer)

@@ -1,4 +1,4 @@
-"""Back ends that misbehave, or that see perfectly, for what the real network cannot be made to do."""
+"""Back ends that misbehave, or that see perfectly, which the real one cannot be made to do."""
 
 from functools import partial
 

@@ -121,12 +121,12 @@ def test_a_verdict_that_cannot_be_stored_is_not_reported(station):
         sqlite3.connect(station.folder / "panels.sqlite", isolation_level=None)
     ) as database:
         database.execute(
-            "CREATE TRIGGER full BEFORE INSERT ON panels BEGIN SELECT RAISE(ABORT, 'disk full'); END"
+            "CREATE TRIGGER t BEFORE INSERT ON panels BEGIN SELECT RAISE(ABORT, 'disk full'); END"
         )
         refused = upload(station, png(plate(640, 640)))
         assert (refused.status_code, station.get("/readyz").status_code) == (503, 503)
         assert "disk full" in refused.json()["detail"]
-        database.execute("DROP TRIGGER full")
+        database.execute("DROP TRIGGER t")
     assert upload(station, png(plate(640, 640))).json()["verdict"] == "OK"
     assert station.get("/readyz").status_code == 200
 

@@ -38,8 +38,8 @@ class MaskFolder:
         shorter_side = max(min(scene.pixels.shape[:2]) for scene in scenes)
         self.tile_px = min(max(-(-shorter_side // 32) * 32, 64), _LARGEST_TILE_PX)
 
-        # Ordered by content, the split does not depend on names, and copies of an image count once.
-        by_content = {hashlib.sha256(np.ascontiguousarray(s.pixels)).digest(): s for s in scenes}
+        # Ordered by content, the split ignores names, and copies of an image count once.
+        by_content = {hashlib.sha256(s.pixels.tobytes()).digest(): s for s in scenes}
         ordered = [_with_channels(by_content[key], self.channels) for key in sorted(by_content)]
         bad, good = [s for s in ordered if s.marks], [s for s in ordered if not s.marks]
         if len(bad) < 2:
