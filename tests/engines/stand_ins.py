@@ -35,8 +35,8 @@ def nothing(_tile):
     return np.array([[0, 0, 9, 9, 1e-6, 0]], np.float32)
 
 
-def perfect(tile, score=0.99):
+def perfect(tile):
     """A box round everything brighter than the plate's own dots."""
     _, _, stats, _ = cv2.connectedComponentsWithStats((tile[..., 0] > 200).view(np.uint8))
-    found = [[x, y, x + w, y + h, score, max(w, h) > 25] for x, y, w, h, _ in stats[1:]]
+    found = [[x, y, x + w, y + h, 0.99, max(w, h) > 25] for x, y, w, h, _ in stats[1:]]
     return np.array([*nothing(tile), *found], np.float32)

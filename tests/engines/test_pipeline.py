@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -18,7 +16,7 @@ WHOLE = Recipe(name="whole")
 
 
 def bad_plate():
-    return dot(dot(scratch(plate(1300, 1400), (150, 1300), (1200, 200)), 636, 100), 1100, 1265, 15)
+    return dot(dot(scratch(plate(1300, 1400), (700, 1300), (1200, 200)), 636, 100), 1100, 1265, 15)
 
 
 class StrictRows(ArrayRows):
@@ -109,9 +107,9 @@ def test_a_frame_that_ends_early_is_error_even_past_the_region(inspector):
     ("score", "verdict", "listed"), [(0.9, "NG", 1), (0.5, "REVIEW", 1), (0.2, "OK", 0)]
 )
 def test_min_score_lists_more_and_leaves_the_verdict_alone(inspector, score, verdict, listed):
-    inspector.backend.output = partial(perfect, score=score)
+    inspector.backend.output = lambda _: np.float32([[90, 90, 99, 99, score, 0]])
     recipe = Recipe(name="r", thresholds=Thresholds(review=0.4, reject=0.8))
-    pixels = dot(plate(640, 640), 99, 99)
+    pixels = plate(640, 640)
     plain = inspector.inspect(ArrayRows(pixels), recipe).result
     lowered = inspector.inspect(ArrayRows(pixels), recipe, Options(min_score=0.1)).result
     assert (plain.verdict, len(plain.defects)) == (verdict, listed)
