@@ -8,19 +8,27 @@ import sys
 import threading
 import time
 from collections import Counter, deque
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from camera.ring import Ring
-from camera.writer import Began, Health, Message, PanelWriter, Source, Wrote
+from camera.writer import Alive, Answer, Began, Health, Message, PanelWriter, Source, Trigger, Wrote
 from inspection.results import Fault
 from inspection.rows import Pixels, RowsMissingError
 
-FAULT_CODES = ("ring_overrun", "rows_late", "short_frame", "source_crash", "stopped")
+FAULT_CODES = ("ring_overrun", "rows_late", "short_frame", "source_crash", "source_hang", "stopped")
 
 _log = logging.getLogger(__name__)
-_RESTART_AFTER_S = 1.0
+_RESTART_AFTER_S = (0.1, 1, 2, 4, 8)
+"""The pauses grow until a process has delivered a panel, or has lived for `_STEADY_S`."""
+_STEADY_S = 30
 _STOP_WITHIN_S = 3.0
+_STARTING = "the source is starting"
+
+
+class SourceDownError(Exception):
+    """The source cannot deliver a panel now."""
 
 
 class LivePanel:
@@ -53,6 +61,7 @@ class LivePanel:
             wait_s = self.deadline_s - time.monotonic()
             self._feed.changed.wait_for(lambda: self.arrived >= bottom or self.ended, wait_s)
             if self.arrived < bottom:
+                self._feed.faults["rows_late"] += not self.ended
                 late = f"only {self.arrived} of {self.height} rows arrived before the deadline"
                 raise RowsMissingError(self.fault or Fault(code="rows_late", message=late))
 
@@ -64,7 +73,7 @@ class LivePanel:
 
 
 class Feed:
-    """Runs a source in a process, and starts it again whenever it dies.
+    """Runs a source in a process, and starts it again whenever it dies or hangs.
 
     One thread, owned by this object between `start` and `stop`, takes the source's messages.
     """
@@ -74,17 +83,23 @@ class Feed:
         self.ring = Ring(ring_rows, source.columns)
         self.changed = threading.Condition()
         self.faults = Counter(dict.fromkeys((*FAULT_CODES, *source.fault_codes), 0))
-        self.problem: str | None = "the source is starting"
-        self._written = 0
+        self.problem: str | None = _STARTING
+        self.rows_written = 0
         self._held: deque[LivePanel] = deque()
         self._waiting: deque[LivePanel] = deque()
         self._process: BaseProcess | None = None
+        self._pipe: Connection | None = None
+        self._silence_s: float | None = None
+        self._answer: Answer | None = None
+        self._logged: Fault | None = None
+        self._delivered = False
+        self._triggering = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._supervise, name="feed", daemon=True)
 
     @property
     def ring_fill(self) -> float:
-        return (self._written - self.ring.released) / self.ring.rows
+        return (self.rows_written - self.ring.released) / self.ring.rows
 
     def start(self) -> None:
         self._thread.start()
@@ -99,6 +114,27 @@ class Feed:
             self._thread.join(_STOP_WITHIN_S)
             process.kill()
         self._thread.join()
+
+    def first_report(self, timeout_s: float) -> str | None:
+        """Wait until the source has started or failed to, and give its problem."""
+        with self.changed:
+            self.changed.wait_for(lambda: self.problem != _STARTING, timeout_s)
+            return self.problem
+
+    def trigger(self, part_id: str | None) -> str | None:
+        """Ask for a panel now. Gives the source's reason if it refuses. Raises SourceDownError.
+
+        Only for a source that answers triggers and promises signs of life, which bound the wait.
+        """
+        with self._triggering, self.changed:
+            pipe, self._answer = self._pipe, None
+            if pipe and not self.problem:
+                with suppress(OSError):  # The process has died, as the feed's thread will see.
+                    pipe.send(Trigger(part_id))
+                self.changed.wait_for(lambda: self._answer or self._pipe is not pipe)
+            if self._answer is None:
+                raise SourceDownError(self.problem or "the source was started again")
+            return self._answer.refusal
 
     def next_panel(self, timeout_s: float) -> LivePanel | None:
         """The oldest panel not yet taken, as soon as its first row is due."""
@@ -116,51 +152,85 @@ class Feed:
             self._held.popleft()
 
     def _supervise(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        while True:
-            ours, theirs = context.Pipe()
-            with self.changed:
-                if self._stopping.is_set():
-                    return
-                arguments = self.source, self.ring, self._written, theirs
-                process = self._process = context.Process(target=_run, args=arguments, daemon=True)
-                process.start()
-            theirs.close()
-            with ours:
-                try:
-                    while True:
-                        self._take(ours.recv())
-                except (EOFError, OSError):
-                    process.join(_STOP_WITHIN_S)
-                    process.kill()
+        pauses_s = iter(_RESTART_AFTER_S)
+        while not self._stopping.is_set():
+            started_s = time.monotonic()
+            try:
+                fault = self._run_process()
+            except OSError as error:
+                fault = Fault(code="source_crash", message=f"the source cannot start: {error}")
             if self._stopping.is_set():
                 fault = Fault(code="stopped", message="the station was stopped")
-            else:
+            if fault:
+                self._take(Health(fault.message))
+                self._take(fault)
+            if self._delivered or time.monotonic() - started_s > _STEADY_S:
+                pauses_s, self._delivered = iter(_RESTART_AFTER_S), False
+            self._stopping.wait(next(pauses_s, _RESTART_AFTER_S[-1]))
+
+    def _run_process(self) -> Fault | None:
+        """One process's life. Gives what ended it, unless the source has said so itself."""
+        context = multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe()
+        with ours:
+            with theirs, self.changed:
+                if self._stopping.is_set():
+                    return None
+                arguments = self.source, self.ring, self.rows_written, theirs
+                process = context.Process(target=_run, args=arguments, daemon=True)
+                process.start()
+                self._process, self._pipe, self._silence_s = process, ours, None
+            try:
+                while ours.poll(self._silence_s):
+                    self._take(ours.recv())
+                message = f"the source gave no sign of life for {self._silence_s:g} s"
+                fault: Fault | None = Fault(code="source_hang", message=message)
+            except (EOFError, OSError):
+                process.join(_STOP_WITHIN_S)
                 message = f"the source's process ended with code {process.exitcode}"
-                fault = Fault(code="source_crash", message=message)
-                _log.warning("%s; starting it again", message)
-            self._take(Health(self.problem or fault.message))
-            self._take(fault)
-            self._stopping.wait(_RESTART_AFTER_S)
+                explained = self.problem not in (None, _STARTING) and not self._open_panel
+                crashed = process.exitcode != 0 or not explained
+                fault = Fault(code="source_crash", message=message) if crashed else None
+            with self.changed:
+                self._pipe = None
+                self.problem = fault.message if fault else self.problem
+                self.changed.notify_all()
+        process.kill()
+        process.join(_STOP_WITHIN_S)
+        return fault
+
+    @property
+    def _open_panel(self) -> LivePanel | None:
+        return self._held[-1] if self._held and not self._held[-1].ended else None
 
     def _take(self, message: Message) -> None:
         with self.changed:
             match message:
                 case Began():
-                    self._held.append(LivePanel(self, self._written, message))
+                    self._held.append(LivePanel(self, self.rows_written, message))
                     self._waiting.append(self._held[-1])
                 case Wrote():
-                    self._written += message.rows
+                    self.rows_written += message.rows
                     self._held[-1].arrived += message.rows
                     self._held[-1].last_row_s = message.at_s
+                    if self._held[-1].ended:
+                        self._delivered, self._logged = True, None
                 case Fault():
                     self.faults[message.code] += 1
-                    if self._held and not self._held[-1].ended:
-                        self._held[-1].fault = message
+                    if panel := self._open_panel:
+                        panel.fault = message
                 case Health():
                     self.problem = message.problem
+                case Alive():
+                    self._silence_s = message.within_s
+                case Answer():
+                    self._answer = message
             self.free_ring()
             self.changed.notify_all()
+        # A camera that stays unplugged is logged once, and counted at every attempt.
+        if isinstance(message, Fault) and message != self._logged and message.code != "stopped":
+            _log.warning("%s: %s", message.code, message.message)
+            self._logged = message
 
 
 def _run(source: Source, ring: Ring, position: int, pipe: Connection) -> None:
@@ -168,7 +238,14 @@ def _run(source: Source, ring: Ring, position: int, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    source.run(PanelWriter(ring, position, pipe.send))
+    writer = PanelWriter(ring, position, pipe)
+    try:
+        source.run(writer)
+    except Exception as error:
+        message = f"the source failed: {error!r}"
+        _log.exception("the source failed")
+        writer.report(message)
+        writer.fail("source_crash", message)
 
 
 def _exit_with_parent() -> None:

@@ -35,12 +35,13 @@ class Ring:
 
     def spans(self, top: int, bottom: int) -> Iterator[NDArray[np.uint8]]:
         """Views of rows `top` up to `bottom`: one, or two where they wrap round."""
-        pixels = np.frombuffer(self._memory, np.uint8).reshape(self.rows, self.columns)
+        pixels = np.ctypeslib.as_array(self._memory).reshape(self.rows, self.columns)
         while top < bottom:
             span = pixels[top % self.rows :][: bottom - top]
             yield span
             top += len(span)
 
     def read(self, top: int, bottom: int) -> NDArray[np.uint8]:
-        spans = list(self.spans(top, bottom))
+        """A view, or a copy where the rows wrap round."""
+        spans = list(self.spans(top, bottom)) or [np.empty((0, self.columns), np.uint8)]
         return spans[0] if len(spans) == 1 else np.concatenate(spans)

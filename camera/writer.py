@@ -35,18 +35,65 @@ class Health:
     """Why the source cannot deliver a panel now, or None if it can."""
 
 
-Message = Began | Wrote | Fault | Health
+@dataclass(frozen=True)
+class Alive:
+    within_s: float
+    """If no message follows for this long, the source hangs."""
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """The one message that goes to the source: it asks for a panel now."""
+
+    part_id: str | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    refusal: str | None
+    """Why a trigger started no panel, or None if it started one."""
+
+
+Message = Began | Wrote | Fault | Health | Alive | Answer
+
+
+class Pipe(Protocol):
+    """The source's end of the connection to its feed."""
+
+    def send(self, message: Message, /) -> None: ...
+
+    def poll(self) -> bool: ...
+
+    def recv(self) -> Trigger: ...
 
 
 class PanelWriter:
     """Never waits for the reader and never overwrites an unread row."""
 
-    def __init__(self, ring: Ring, position: int, send: Callable[[Message], None]) -> None:
-        self._ring, self._position, self._send = ring, position, send
+    def __init__(self, ring: Ring, position: int, pipe: Pipe) -> None:
+        self._ring, self._position, self._pipe, self._send = ring, position, pipe, pipe.send
         self._rows_left = 0
+
+    @property
+    def rows_left(self) -> int:
+        """Of the open panel; 0 if there is none."""
+        return self._rows_left
+
+    @property
+    def ring_rows(self) -> int:
+        return self._ring.rows
 
     def report(self, problem: str | None) -> None:
         self._send(Health(problem))
+
+    def promise(self, within_s: float) -> None:
+        """From now on, ask to be killed and started again after so long a silence."""
+        self._send(Alive(within_s))
+
+    def answer_triggers(self, start: Callable[[str | None], str | None]) -> None:
+        """Give each waiting trigger's part ID to `start`, which begins a panel or says why not."""
+        while self._pipe.poll():
+            self._send(Answer(start(self._pipe.recv().part_id)))
 
     def begin(self, height: int, part_id: str | None = None) -> None:
         """Start a panel. It ends by itself with its last row."""
@@ -91,4 +138,7 @@ class Source(Protocol):
         """Those that it may give to `PanelWriter.fail`."""
 
     def run(self, writer: PanelWriter) -> None:
-        """Deliver panels until the process is ended. If this returns or raises, it is restarted."""
+        """Deliver panels until the process is ended. If this returns or raises, it is restarted.
+
+        To ask for a fresh process without being counted as a crash, report a problem and return.
+        """

@@ -3,21 +3,22 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from camera.genicam.settings import GenICamCamera
+from camera.genicam.source import source_for
+from camera.local_path import LocalPath, beside_the_file
 from camera.simulator.line import SimulatedLine
+from camera.writer import Source
+from engines.model import Model
 from inspection.recipes import Recipe
 from inspection.records import InputError, Record
 from service.recipes import load_recipe, recipe_book
 from service.toml_files import load_toml
 
+DATABASE = "panels.sqlite"
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", "")) / path.expanduser()
-
-
-LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
-"""A relative path starts from the configuration file's folder."""
+Camera = Annotated[SimulatedLine | GenICamCamera, Field(discriminator="kind")]
 
 
 class Config(Record):
@@ -34,13 +35,18 @@ class Config(Record):
     budget_s: float = Field(12, gt=0, le=3600)
     ring_rows: int = Field(24_576, ge=8192, le=1 << 20)
     max_upload_mb: int = Field(2048, gt=0)
-    camera: SimulatedLine | None = None
+    camera: Camera | None = None
     """None gives a station that inspects only uploads."""
+
+    @field_validator("camera", mode="before")
+    @classmethod
+    def _simulated_unless_told(cls, camera: object) -> object:
+        return {"kind": "simulated"} | camera if isinstance(camera, dict) else camera
 
     @model_validator(mode="after")
     def _recipe_file_beside_the_file(self, info: ValidationInfo) -> Self:
         if self.recipe.lower().endswith(".toml"):
-            object.__setattr__(self, "recipe", str(_beside_the_file(Path(self.recipe), info)))
+            object.__setattr__(self, "recipe", str(beside_the_file(Path(self.recipe), info)))
         return self
 
     def recipes(self) -> tuple[Recipe, dict[str, Recipe]]:
@@ -50,6 +56,21 @@ class Config(Record):
         if book.setdefault(line.name, line) != line:
             raise InputError(f"{self.recipe}: another recipe is already named {line.name!r}")
         return line, book
+
+    def check_line(self, recipe: Recipe, model: Model) -> None:
+        """Refuse a line whose recipe and model do not belong together."""
+        if self.camera:
+            model.check_recipe(recipe)
+            if not self.camera.simulated and recipe.model is None:
+                raise InputError(
+                    f"a real camera needs a recipe that names its model: add model = "
+                    f'"{model.sha256[:12]}" to a copy of {recipe.name}'
+                )
+
+    def source(self, recipe: Recipe) -> Source | None:
+        if isinstance(self.camera, GenICamCamera):
+            return source_for(self.camera, recipe)
+        return self.camera
 
 
 def load_config(path: Path | None) -> Config:

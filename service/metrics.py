@@ -38,6 +38,7 @@ class Metrics:
         self._cycle = histogram("cycle", "From a panel's first row to its stored verdict.")
         self._delay = histogram("verdict_delay", "From a panel's last row to its stored verdict.")
         self.store_failures = counter("store_failures", "Verdicts that could not be stored.")
+        self.optics_alarms = gauge("optics_alarms", "Places where the optics need cleaning.")
         gauge("budget_seconds", "The time allowed for a cycle.").set(budget_s)
         gauge("ready", "1 if a plate can be judged now.").set_function(ready)
         about = {
@@ -73,6 +74,7 @@ class _FeedCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         feed = self._feed
         yield GaugeMetricFamily("aoi_ring_fill_ratio", "The ring's unread share.", feed.ring_fill)
+        yield CounterMetricFamily("aoi_source_rows", "Rows put into the ring.", feed.rows_written)
         faults = CounterMetricFamily(
             "aoi_source_faults", "Faults of the source, within a panel or not.", labels=["code"]
         )

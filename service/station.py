@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Self
 
 from camera.feed import Feed, LivePanel
+from camera.genicam.settings import GenICamCamera
 from engines.backends.protocol import BackendError
 from engines.known_answer import check_known_answer
 from engines.model import load_model
 from engines.pipeline import Inspection, Inspector, Options
+from inspection.appearance import StreakMemory
 from inspection.recipes import Recipe
-from inspection.records import InputError
-from service.config import Config
+from service.config import DATABASE, Config
 from service.files import inspect_file
 from service.metrics import Metrics
 from service.panels import NewPanel, Panel, Pass
@@ -27,7 +28,7 @@ from service.store.token import load_token
 _log = logging.getLogger(__name__)
 _POLL_S = 0.2
 _STORING_S = 0.25
-"""The part of the budget that is kept back for judging and storing a panel that runs out of time."""
+"""The part of the budget kept back for judging and storing a panel that runs out of time."""
 
 
 class Station:
@@ -38,30 +39,28 @@ class Station:
         self.config, self._announce = config, announce
         self.recipe, self.recipes = config.recipes()
         model = load_model(config.model)
-        if config.camera:
-            model.check_recipe(self.recipe)
-            if not config.camera.simulated and self.recipe.model is None:
-                raise InputError(
-                    f"a real camera needs a recipe that names its model: add model = "
-                    f'"{model.sha256[:12]}" to a copy of {self.recipe.name}'
-                )
+        config.check_line(self.recipe, model)
+        source = config.source(self.recipe)
         config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.token = load_token(config.data_dir)
         with ExitStack() as parts:
-            self.database = Database(config.data_dir / "panels.sqlite")
+            self.database = Database(config.data_dir / DATABASE)
             parts.callback(self.database.close)
             self.evidence = Evidence(config.data_dir / "evidence")
             parts.callback(self.evidence.close)
             self.inspector = parts.enter_context(Inspector(model, config.backend))
             budget_s = config.budget_s - min(_STORING_S, config.budget_s / 10)
-            self.feed = Feed(config.camera, config.ring_rows, budget_s) if config.camera else None
+            self.feed = Feed(source, config.ring_rows, budget_s) if source else None
             self._parts = parts.pop_all()
-        simulated = bool(config.camera and config.camera.simulated)
+        simulated = bool(source and source.simulated)
         self.provenance = self.inspector.provenance(self.recipe, Options(config.dense), simulated)
         self.metrics = Metrics(
             self.feed, config.budget_s, self.provenance, lambda: not self.problems
         )
         self._problems: dict[str, str] = {}
+        self._streaks = StreakMemory()
+        self.alarms: tuple[str, ...] = ()
+        """What needs someone's hand, though plates can still be judged."""
         self._stopping = threading.Event()
         self._loop = threading.Thread(target=self._run, name="line")
 
@@ -88,6 +87,13 @@ class Station:
         if not self._loop.is_alive():
             problems.append("the station loop is not running")
         return problems
+
+    def trigger(self, part_id: str | None) -> str | None:
+        """Scan a panel now, or say why not. Raises SourceDownError."""
+        camera = self.config.camera
+        if self.feed and isinstance(camera, GenICamCamera) and camera.framing == "software":
+            return self.feed.trigger(part_id)
+        return 'this station has no camera with framing = "software"'
 
     def inspect_upload(
         self, path: Path, recipe: Recipe, part: Pass, bit_depth: int | None
@@ -128,7 +134,18 @@ class Station:
             panel, stored_s - rows.first_row_s, stored_s - rows.last_row_s
         )
         self.evidence.save_later(panel.id, inspection)
+        self._watch_optics(panel)
         self._announce(panel)
+
+    def _watch_optics(self, panel: Panel) -> None:
+        if not panel.coverage.complete:  # It says nothing about marks that it was not searched for.
+            return
+        alarms = self._streaks.observe(panel.defects, panel.anomalies)
+        for alarm in alarms:
+            if alarm not in self.alarms:
+                _log.warning("%s", alarm)
+        self.alarms = alarms
+        self.metrics.optics_alarms.set(len(alarms))
 
     def _store(self, inspection: Inspection, part: Pass, seconds: float) -> Panel:
         result = inspection.result

@@ -12,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from inspection.records import Record
 from inspection.results import Provenance
 from service.station import Station
-from service.web import panel_routes
+from service.web import panel_routes, trigger_routes
 from service.web.access import TheStation, may_read
 
 _CONSOLE = Path(__file__).with_name("console")
@@ -31,6 +31,7 @@ class Readiness(Record):
 
 
 class StationState(Readiness):
+    alarms: tuple[str, ...]
     budget_s: float
     line: Provenance
 
@@ -51,8 +52,13 @@ async def ready(station: TheStation, response: Response) -> Readiness:
 @router.get("/api/v1/station", dependencies=[Depends(may_read)])
 async def state(station: TheStation) -> StationState:
     problems = tuple(station.problems)
-    budget_s, line = station.config.budget_s, station.provenance
-    return StationState(ready=not problems, problems=problems, budget_s=budget_s, line=line)
+    return StationState(
+        ready=not problems,
+        problems=problems,
+        alarms=station.alarms,
+        budget_s=station.config.budget_s,
+        line=station.provenance,
+    )
 
 
 @router.get("/metrics", dependencies=[Depends(may_read)], response_class=PlainTextResponse)
@@ -66,7 +72,7 @@ async def console() -> FileResponse:
 
 
 def create_app(station: Station) -> FastAPI:
-    # The interactive API pages load their scripts from the internet, so only /openapi.json is served.
+    # The interactive API pages load their scripts from the internet, so they are not served.
     app = FastAPI(
         title="linescan-aoi", version=version("linescan-aoi"), docs_url=None, redoc_url=None
     )
@@ -75,5 +81,6 @@ def create_app(station: Station) -> FastAPI:
     app.state.upload_turn = anyio.Semaphore(panel_routes.UPLOADS_AT_ONCE)
     app.include_router(router)
     app.include_router(panel_routes.router)
+    app.include_router(trigger_routes.router)
     app.mount("/console", StaticFiles(directory=_CONSOLE))
     return app

@@ -96,7 +96,7 @@ function row(panel) {
 
 async function refresh() {
   try {
-    const { line, problems } = await (await get("station")).json();
+    const { line, problems, alarms } = await (await get("station")).json();
     const { items } = await (await get("panels?limit=15")).json();
     byId("about").textContent = `recipe ${line.recipe}, model ${line.model}, ${line.backend}`;
     notice("simulated", [
@@ -104,6 +104,7 @@ async function refresh() {
       line.simulated_model ? "The model has seen only simulated plates." : "",
     ].join(" ").trim());
     notice("problems", problems.length ? `Not ready: ${problems.join("; ")}` : "");
+    notice("alarms", alarms.length ? `Attention: ${alarms.join("; ")}` : "");
     byId("recent").replaceChildren(...items.map(row));
     // An uploaded file's OK must not pass for the verdict of the plate on the line.
     const [newest] = (await (await get("panels?limit=1&origin=line")).json()).items.concat(items);

@@ -1,0 +1,1 @@
+"""Cameras of any vendor, through a GenTL producer and Harvesters."""
