@@ -1,4 +1,4 @@
-"""The `aoi` command. Each subcommand imports what it needs when it runs, so that start-up is short."""
+"""The `aoi` command. Each subcommand imports what it needs when it runs, to keep start-up short."""
 
 import logging
 import sys
@@ -7,7 +7,7 @@ import typer
 
 from engines.backends.protocol import BackendError
 from inspection.records import InputError
-from service.cli import evaluate, inspect, serve, train
+from service.cli import calibrate, cameras, doctor, evaluate, inspect, recipe, serve, train
 from service.cli.terminal import FAILED, printable
 
 app = typer.Typer(
@@ -18,6 +18,10 @@ app = typer.Typer(
 )
 for command in (serve.serve, inspect.inspect, train.train, evaluate.evaluate):
     app.command()(command)
+for commissioning in (cameras.cameras, cameras.grab, doctor.doctor):
+    app.command(rich_help_panel="Commissioning")(commissioning)
+app.add_typer(calibrate.app, name="calibrate", rich_help_panel="Commissioning")
+app.add_typer(recipe.app, name="recipe", rich_help_panel="Commissioning")
 
 
 def main() -> None:

@@ -1,0 +1,144 @@
+"""Checks what a station needs, part by part. Nothing is contacted but the configured camera."""
+
+import ctypes
+import logging
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from camera.feed import Feed
+from camera.genicam.source import OPENING_S
+from engines.backends.protocol import BackendError
+from engines.model import load_model
+from engines.pipeline import Inspector
+from inspection.records import InputError
+from service.config import DATABASE, Config, load_config
+
+_FULL_GB, _LOW_GB = 1, 10
+_TIME_ERROR = 5
+"""What the kernel's adjtimex gives for a clock that nothing keeps right."""
+_CLOCK_SLACK_S = 60
+
+
+class State(StrEnum):
+    OK = "ok"
+    WARN = "warn"
+    FAIL = "FAIL"
+
+
+class Check(NamedTuple):
+    name: str
+    state: State
+    finding: str
+    remedy: str = ""
+
+
+class DoubtError(Exception):
+    """A station would run, but someone should know. The arguments are a finding and a remedy."""
+
+
+def check_station(path: Path | None) -> Iterator[Check]:
+    """A check whose subject needs a part that has failed fails with the same finding."""
+    try:
+        config = load_config(path)
+        recipe, _ = config.recipes()
+    except InputError as error:
+        yield Check(
+            "configuration", State.FAIL, str(error), "correct the file; see docs/cameras.md"
+        )
+        return
+    yield Check("configuration", State.OK, f"{path or 'the simulated line'}, recipe {recipe.name}")
+    model = cache(lambda: load_model(config.model))
+
+    def check_model() -> str:
+        config.check_line(recipe, model())
+        card = model().card
+        if card.trained_on.simulated_only and config.camera and not config.camera.simulated:
+            raise DoubtError(
+                f"{card.name} has seen only simulated plates",
+                "train on labelled scans from this camera with `aoi train`",
+            )
+        return f"{card.name} ({model().sha256[:12]})"
+
+    def check_backend() -> str:
+        with Inspector(model(), config.backend) as inspector:
+            return f"{inspector.backend.name} gave the model's known answer"
+
+    def check_camera() -> str:
+        source = config.source(recipe)
+        if source is None:
+            raise DoubtError("there is none, so only uploads are inspected", "add a [camera] table")
+        if problem := _first_problem(Feed(source, config.ring_rows, config.budget_s)):
+            raise InputError(problem)
+        return f"{source.columns} columns, started{' (simulated)' * source.simulated}"
+
+    yield _check(
+        "model", check_model, "name an intact model folder, and the same model in the recipe"
+    )
+    yield _check("back end", check_backend, 'mend the model first; then try backend = "auto"')
+    yield _check(
+        "camera",
+        check_camera,
+        "stop any station or viewer that holds it, then compare [camera] with what "
+        "`aoi cameras --cti FILE --features` lists",
+    )
+    yield _check(
+        "disk", lambda: _disk(config), "free space, or set data_dir to a folder this user can write"
+    )
+    yield _check("clock", lambda: _clock(config), "set the system's date and time")
+
+
+def _check(name: str, look: Callable[[], str], remedy: str) -> Check:
+    try:
+        return Check(name, State.OK, look())
+    except DoubtError as doubt:
+        return Check(name, State.WARN, *doubt.args)
+    except (InputError, BackendError, OSError) as error:
+        return Check(name, State.FAIL, str(error), remedy)
+
+
+def _first_problem(feed: Feed) -> str | None:
+    log = logging.getLogger(Feed.__module__)
+    log.disabled = True  # It would say what the check is about to.
+    feed.start()
+    try:
+        return feed.first_report(OPENING_S)
+    finally:
+        feed.stop()
+        log.disabled = False
+
+
+def _disk(config: Config) -> str:
+    wanted = config.data_dir.absolute()
+    folder = next(path for path in (wanted, *wanted.parents) if path.exists())
+    try:
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+            file.write(b"\0")
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written to: {error.strerror}") from error
+    free_gb = shutil.disk_usage(folder).free / 1e9
+    finding = f"{free_gb:.1f} GB free for {wanted}"
+    if free_gb < _FULL_GB:
+        raise InputError(f"only {finding}")
+    if free_gb < _LOW_GB:
+        raise DoubtError(f"only {finding}", "free space; a verdict that cannot be stored is not OK")
+    return finding
+
+
+def _clock(config: Config) -> str:
+    now, database = time.strftime("%Y-%m-%d %H:%M:%S %Z"), config.data_dir / DATABASE
+    if database.is_file() and database.stat().st_mtime > time.time() + _CLOCK_SLACK_S:
+        raise InputError(f"it is {now}, which is before {database} was last written")
+    # A zeroed `struct timex` only asks; it changes nothing.
+    adjtimex = getattr(ctypes.CDLL(None), "adjtimex", None)
+    if adjtimex is None or adjtimex(ctypes.create_string_buffer(512)) in (-1, _TIME_ERROR):
+        raise DoubtError(
+            f"it is {now}, but no time service is known to keep it right",
+            "point chrony or systemd-timesyncd at the factory's time server",
+        )
+    return f"{now}, synchronised"

@@ -1,0 +1,61 @@
+"""`aoi recipe draft`"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+
+from inspection.records import InputError, explain
+from service.cli.scans import BitDepthOption, open_scan
+from service.cli.terminal import ModelOption, printable
+
+app = typer.Typer(help="Work with recipes.", no_args_is_help=True)
+
+_HEADING = "# Drafted from scans of good plates. With no size table, any defect is NG.\n"
+
+
+@app.command()
+def draft(
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Good plates.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="A new .toml file, named as the recipe.")
+    ],
+    mm_per_px: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="ACROSS ALONG", help="From `aoi calibrate scale`."),
+    ] = None,
+    model: ModelOption = None,
+    bit_depth: BitDepthOption = None,
+) -> None:
+    """Write a recipe with the ROI, plate size, light and focus of good plates."""
+    import tomli_w
+
+    from engines.model import load_model
+    from inspection.appearance import draft_recipe
+    from inspection.recipes import Recipe, Scale
+    from inspection.rows import Rows
+
+    def scans() -> Iterator[Rows]:
+        for image in images:
+            with open_scan(image, bit_depth) as scan:
+                yield scan
+
+    if out.suffix.lower() != ".toml":
+        raise InputError(f"--out must end in .toml, not {out.name}")
+    if out.exists():
+        raise InputError(f"{out} exists, and a draft never replaces a recipe")
+    try:
+        scale = Scale(across=mm_per_px[0], along=mm_per_px[1]) if mm_per_px else Scale()
+        given = {"model": load_model(model).sha256[:12], "mm_per_px": scale, "bit_depth": bit_depth}
+        recipe = Recipe(**dict(draft_recipe(out.stem, scans())) | given)
+    except ValidationError as error:
+        raise InputError(explain(error)) from error
+    values = recipe.model_dump(exclude_defaults=True) | {"mm_per_px": scale.model_dump()}
+    out.write_text(_HEADING + tomli_w.dumps(values), "utf-8")
+    print(printable(f"Wrote {out}"))
+    if not mm_per_px:
+        print(
+            f"Its scale of {scale.across:g} mm per pixel is a default: see `aoi calibrate scale`."
+        )
