@@ -21,13 +21,14 @@ from inspection.recipes import Thresholds
 from inspection.rows import Pixels
 from inspection.tracing import WINDOW_PX
 from networks.ayolov5 import Ayolov5
+from networks.graphs import ScoredBoxes, Scores
 from networks.outliner import Outliner
 from networks.screen import Screen
 from training import evaluation
 from training.calibration import calibrate_thresholds, describe_class
 from training.data.dataset import Dataset
 from training.data.scenes import Mark, Scene
-from training.export import ScoredBoxes, Scores, export_graph
+from training.export import export_graph
 from training.parity import Reference
 from training.screening import calibrate_screen
 

@@ -12,10 +12,10 @@ from engines import model as folder_layout
 from engines.card import ModelCard, Training
 from inspection.records import InputError, Record
 from networks.ayolov5 import ARCHITECTURES, Ayolov5
+from networks.graphs import load_weights
 from networks.outliner import Outliner
 from networks.screen import Screen
 from training.data.dataset import Dataset
-from training.export import load_weights
 from training.lessons import detector_lesson, outliner_lesson, screen_lesson
 from training.publishing import Networks, publish
 from training.schedules import ScheduleName

@@ -12,11 +12,11 @@ from inspection.recipes import Recipe
 from inspection.records import InputError
 from inspection.rows import ArrayRows
 from networks.ayolov5 import ARCHITECTURES, Ayolov5
+from networks.graphs import ScoredBoxes, Scores, load_weights
 from networks.screen import Screen
 from tests.scenery import dot, plate
 from training.data.masks import MaskFolder
 from training.data.simulated import SimulatedPlates
-from training.export import ScoredBoxes, Scores, load_weights
 from training.lessons import screen_lesson
 from training.parity import Reference
 from training.run import Plan, train_model
