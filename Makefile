@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test benchmark acceptance
+.PHONY: gpu-check run install test benchmark acceptance
 
 run: .venv/.base
 	$(BIN)/aoi serve $(ARGS)
@@ -20,6 +20,9 @@ benchmark: .venv/.all
 
 acceptance: .venv/.all
 	$(BIN)/python -m benchmarks.acceptance $(ARGS)
+
+gpu-check: .venv/.base
+	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -18,6 +18,10 @@ class BackendError(RuntimeError):
     """A back end cannot run, or gave output that no working network gives."""
 
 
+class BackendLostError(BackendError):
+    """A back end will not work again in this process."""
+
+
 @dataclass(frozen=True)
 class Request:
     least_score: float
@@ -45,7 +49,8 @@ class Backend(Protocol):
     def scan(self, band: Pixels, lefts: Sequence[int], request: Request) -> list[Future[TileScan]]:
         """Start on the tiles that begin at `lefts`, padded with black where the band is too small.
 
-        The band's memory must stay valid until every future is done or cancelled.
+        `lefts` ascend in steps of at most one tile. The band's memory must stay valid until every
+        future is done or cancelled.
         """
 
     def close(self) -> None: ...

@@ -7,7 +7,7 @@ import typer
 
 from engines.backends.protocol import BackendError
 from inspection.records import InputError
-from service.cli import calibrate, cameras, doctor, evaluate, inspect, recipe, serve, train
+from service.cli import calibrate, cameras, doctor, engine, evaluate, inspect, recipe, serve, train
 from service.cli.terminal import FAILED, printable
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (serve.serve, inspect.inspect, train.train, evaluate.evaluate):
 for commissioning in (cameras.cameras, cameras.grab, doctor.doctor):
     app.command(rich_help_panel="Commissioning")(commissioning)
 app.add_typer(calibrate.app, name="calibrate", rich_help_panel="Commissioning")
+app.add_typer(engine.app, name="engine", rich_help_panel="Commissioning")
 app.add_typer(recipe.app, name="recipe", rich_help_panel="Commissioning")
 
 

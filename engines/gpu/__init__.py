@@ -1,0 +1,1 @@
+"""The GPU back end: one pipeline, in which TensorRT or PyTorch runs the detector."""
