@@ -73,7 +73,8 @@ class Features:
                 f"{what}: the feature is read-only, or locked by another; check their order"
             )
         refusal = f"{what} is refused; it takes {_offer(node)}"
-        if type(value) not in _VALUE_TYPES[type(node)]:
+        unlisted = type(node) is genapi.IEnumeration and value not in node.symbolics
+        if unlisted or type(value) not in _VALUE_TYPES[type(node)]:
             raise CameraError(refusal)
         with failing_as(refusal):
             if value is None:

@@ -265,10 +265,11 @@ def test_a_whole_frame_arrives_byte_exact_and_is_judged_as_its_file_is(replay, t
 def test_a_mistake_that_only_the_camera_shows_is_the_problem_and_is_logged(
     replay, caplog, features, keys, words
 ):
-    replay.scan(replay.load(GOOD[:, :64]))
+    frame = replay.load(GOOD[:, :64])
+    for _ in range(10):  # One for each new process, as from a camera that runs free.
+        replay.scan(frame)
     with running(GenICamSource(replay.settings(64, 9000, features, **keys))) as feed:
-        wait_until(feed, lambda: +feed.faults)
-        assert words in feed.problem
+        wait_until(feed, lambda: +feed.faults and words in (feed.problem or ""))
     assert words in caplog.text
 
 

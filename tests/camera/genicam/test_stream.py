@@ -99,7 +99,7 @@ def test_the_flat_field_is_applied(replay, tmp_path):
     ("features", "words"),
     [
         ({"Hieght": 1}, "no feature Hieght; did you mean Height.*offers AcquisitionMode, "),
-        ({"TriggerSource": "Line9"}, "'Line9' is refused; it takes one of Line0, Software"),
+        ({"TriggerSource": "Line9"}, "'Line9' is refused; it takes one of Line0, Software$"),
         ({"Width": 99_999}, "a whole number from 4 to 16384 in steps of 2"),
         ({"Width": 64.5}, "a whole number from 4"),
         ({"Width": None}, "Width is refused"),
@@ -156,7 +156,7 @@ def test_viky_delivers_its_ball_to_a_feed_with_features_written_in_order():
         {"name": "ChunkModeActive", "value": True},
         {"module": "stream", "name": "StreamBufferHandlingMode", "value": "OldestFirst"},
     ]
-    keys = {"columns": 320, "rows": 240, "buffer_mb": 16, "stall_s": 60, "hang_s": 60}
+    keys = {"columns": 320, "rows": 240, "buffer_mb": 320, "stall_s": 60, "hang_s": 60}
     camera = GenICamCamera(kind="genicam", cti=VIKY, device="1", features=features, **keys)
     with running(GenICamSource(camera)) as feed:
         assert feed.first_report(PATIENCE_S) is None
