@@ -1,6 +1,7 @@
 """The station: it judges each panel from the line or from an upload, and stores the verdict."""
 
 import logging
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Self
 
 from camera.feed import Feed, LivePanel
 from camera.genicam.settings import GenICamCamera
-from engines.backends.protocol import BackendError
+from engines.backends.protocol import BackendError, BackendLostError
 from engines.known_answer import check_known_answer
 from engines.model import load_model
 from engines.pipeline import Inspection, Inspector, Options
@@ -61,6 +62,7 @@ class Station:
         self._streaks = StreakMemory()
         self.alarms: tuple[str, ...] = ()
         """What needs someone's hand, though plates can still be judged."""
+        self._lost: BackendLostError | None = None
         self._stopping = threading.Event()
         self._loop = threading.Thread(target=self._run, name="line")
 
@@ -77,6 +79,8 @@ class Station:
         self._stopping.set()
         self._loop.join()
         self._parts.close()
+        if self._lost:
+            raise self._lost
 
     @property
     def problems(self) -> list[str]:
@@ -170,5 +174,8 @@ class Station:
             check_known_answer(self.inspector.backend, self.inspector.model)
         except BackendError as error:
             self._problems["backend"] = str(error)
+            if isinstance(error, BackendLostError) and not self._lost:
+                self._lost = error  # Only a new process can use the GPU: stop in order, then fail.
+                signal.raise_signal(signal.SIGTERM)
         else:
             self._problems.pop("backend")

@@ -1,5 +1,6 @@
 """`aoi serve`"""
 
+import logging
 import signal
 import socket
 import sys
@@ -36,6 +37,7 @@ def serve(
     from service.station import Station
     from service.web.app import create_app
 
+    logging.getLogger("engines").setLevel(logging.INFO)  # Which back end runs, and why.
     given = {"port": port, "data_dir": data_dir}
     settings = load_config(config).model_copy(
         update={k: v for k, v in given.items() if v is not None}
