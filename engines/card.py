@@ -21,10 +21,12 @@ class ClassCard(Record):
 
 class ScreenCard(Record):
     threshold: float | None = Field(None, gt=0, lt=1)
-    """A tile that scores this goes to the detector. None means that the model runs dense."""
+    """A cell that scores this gets a second look. None means that the model runs dense."""
+    second_threshold: float | None = Field(None, gt=0, lt=1)
+    """A tile goes to the detector if a second look scores this. None sends it without one."""
     reason: str
     defects: int = 0
-    """The held-out defects that the threshold rests on."""
+    """The held-out defects that the thresholds rest on."""
     weakest_defect: float | None = None
     clean_share_passed: float | None = None
 

@@ -53,12 +53,12 @@ class Lesson:
 def screen_lesson(network: nn.Module) -> Lesson:
     # A false alarm costs one tile's time; a miss would cost the screen its place.
     loss = partial(presence_loss, miss_cost=4.0)
-    batches = Batches(160, 36, 2.0)
-    return Lesson("screen", network, loss, lambda *_: batches, rate=5e-3, showings=4)
+    batches = Batches(144, 48, 2.5)
+    return Lesson("screen", network, loss, lambda *_: batches, rate=4e-3, showings=6)
 
 
 def outliner_lesson(network: nn.Module) -> Lesson:
-    batches = Batches(96, 24, 2.0)
+    batches = Batches(112, 24, 2.5)
     return Lesson("outliner", network, outline_loss, lambda *_: batches, rate=5e-3, showings=3)
 
 

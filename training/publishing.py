@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 from engines import model as folder_layout
-from engines.backends.cpu_network import load_network, read_graph
+from engines.backends.cpu_network import read_graph
+from engines.backends.cpu_screen import CpuScreen
 from engines.backends.int8 import Ranges, measure_ranges
 from engines.card import ClassCard, KnownAnswer, ModelCard, ScreenCard, Training
 from engines.model import Model
@@ -114,7 +115,7 @@ def _around_defects(data: Dataset, size_px: int) -> list[Pixels]:
 def _calibrated(draft: Model, data: Dataset, deadline_s: float) -> ModelCard:
     left_s = deadline_s - time.monotonic()
     with Inspector(draft, "openvino") as inspector:
-        scenes = _until(deadline_s - 0.4 * left_s, data.held_out())
+        scenes = _until(deadline_s - 0.6 * left_s, data.held_out())
         outcomes = list(evaluation.run(inspector, scenes))
         thresholds = calibrate_thresholds(outcomes)
 
@@ -122,9 +123,10 @@ def _calibrated(draft: Model, data: Dataset, deadline_s: float) -> ModelCard:
             best = next(evaluation.run(inspector, [scene])).best_for(mark)
             return best is not None and best.score >= thresholds.review
 
-        screen = load_network(draft, folder_layout.SCREEN, data.tile_px, 1)
-        scenes = _until(deadline_s - 0.15 * left_s, data.held_out())
-        screen_card = calibrate_screen(screen, data.tile_px, scenes, detector_finds)
+        def held_out() -> Iterator[Scene]:
+            return _until(time.monotonic() + 0.17 * left_s, data.held_out())
+
+        screen_card = calibrate_screen(CpuScreen(draft, 1), data.tile_px, held_out, detector_finds)
 
     summary = evaluation.summarise(outcomes, data.classes, thresholds.review)
     measured = summary.model_dump(

@@ -1,5 +1,6 @@
 """One training run: three networks in turn, then the model folder, all within a set time."""
 
+import itertools
 import shutil
 import time
 from collections.abc import Callable
@@ -19,10 +20,13 @@ from training.data.dataset import Dataset
 from training.lessons import detector_lesson, outliner_lesson, screen_lesson
 from training.publishing import Networks, publish
 from training.schedules import ScheduleName
+from training.screening import LEAST_DEFECTS, evidence
 from training.trainer import Progress, train_lesson
 
-_SHARES = {"screen": 0.16, "outliner": 0.10, "detector": 0.66}
+_SHARES = {"screen": 0.30, "outliner": 0.09, "detector": 0.56}
 """Of the time. Calibration gets the rest."""
+_SHARES_IF_DENSE = {"screen": 0.0, "outliner": 0.15, "detector": 0.75}
+"""For data with too few held-out defects ever to prove a screen."""
 _FIXED_S = 45.0
 """For importing PyTorch, reading the data and exporting."""
 _SPARE_S = 5.0
@@ -57,13 +61,15 @@ def train_model(
 
     deadline_s = started_s + 60 * minutes - _SPARE_S
     usable_s = max(60 * minutes - _FIXED_S, 6 * minutes)
+    counts = itertools.accumulate(len(evidence(scene)) for scene in data.held_out())
+    shares = _SHARES if any(count >= LEAST_DEFECTS for count in counts) else _SHARES_IF_DENSE
     done: dict[str, Progress] = {}
     for lesson in (
         screen_lesson(networks.screen),
         outliner_lesson(networks.outliner),
         detector_lesson(networks.detector),
     ):
-        name, budget_s = lesson.name, usable_s * _SHARES[lesson.name]
+        name, budget_s = lesson.name, usable_s * shares[lesson.name]
         began_s, tell = time.monotonic(), partial(report, name, budget_s)
         done[name] = train_lesson(
             lesson, data, budget_s, checkpoints / f"{name}.pt", tell, plan.schedule, plan.seed

@@ -5,8 +5,9 @@ from concurrent.futures import Future
 from functools import partial
 
 from engines.backends.cpu_network import load_network
-from engines.backends.protocol import Request, TileScan, check_scores, select_candidates
-from engines.model import DETECTOR, SCREEN, Model
+from engines.backends.cpu_screen import CpuScreen
+from engines.backends.protocol import Request, TileScan, select_candidates
+from engines.model import DETECTOR, Model
 from engines.workers import Workers
 from inspection.rows import Pixels
 
@@ -17,7 +18,8 @@ class CpuBackend:
 
     def __init__(self, model: Model, workers: Workers) -> None:
         self._workers, self._tile_px = workers, model.card.tile_px
-        self._screen = load_network(model, SCREEN, self._tile_px, workers.count)
+        self._screen = CpuScreen(model, workers.count)
+        self._second_threshold = model.card.screen.second_threshold
         self._detector = load_network(model, DETECTOR, self._tile_px, workers.count)
 
     def scan(self, band: Pixels, lefts: Sequence[int], request: Request) -> list[Future[TileScan]]:
@@ -28,9 +30,7 @@ class CpuBackend:
         """The workers belong to the caller, and OpenVINO frees its own memory."""
 
     def _look(self, tile: Pixels, request: Request) -> TileScan:
-        if request.screen_threshold is not None:
-            scores = self._screen(tile)
-            check_scores(scores, "screen")
-            if scores.max() < request.screen_threshold:
-                return TileScan(None)
+        threshold = request.screen_threshold
+        if threshold and not self._screen.suspects(tile, threshold, self._second_threshold):
+            return TileScan(None)
         return select_candidates(self._detector(tile), request.least_score)

@@ -16,6 +16,12 @@ _NON_BLOCKING = 1
 """CU_STREAM_NON_BLOCKING: `download`, on the default stream, does not wait for such a stream."""
 
 
+@cache
+def _primary_context() -> Any:
+    """Kept for good: when pycuda drops one, it detaches it, though others may still be using it."""
+    return driver.Device(0).retain_primary_context()
+
+
 class PycudaDevice:
     """It works in the primary context, which TensorRT and PyTorch use too."""
 
@@ -29,7 +35,7 @@ class PycudaDevice:
         self._memory: list[Any] = []
         self._streams: dict[int, Any] = {}
         self._events: list[Any] = []
-        self._context = gpu.retain_primary_context()
+        self._context = _primary_context()
         self._context.push()
         try:
             self._kernel = cache(driver.module_from_buffer(code).get_function)
@@ -99,4 +105,3 @@ class PycudaDevice:
         # pycuda aborts the process if a thread ends with a context still pushed.
         with suppress(driver.Error):
             self._context.pop()
-        del self._context

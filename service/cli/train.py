@@ -52,7 +52,7 @@ def train(
             bars.update(tasks[name], completed=progress.seconds, description=text)
             if not console.is_terminal and progress.seconds >= logged_s.get(name, 0) + 60:
                 logged_s[name] = progress.seconds
-                console.print(f"{text}, {progress.seconds / budget_s:.0%}")
+                console.print(f"{text}, {progress.seconds / max(budget_s, 1):.0%}")
 
         card = train_model(dataset, plan, out, minutes, started_s, report)
 

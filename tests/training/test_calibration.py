@@ -6,7 +6,7 @@ from inspection.results import Defect, Result
 from training.calibration import choose_thresholds, smallest_found
 from training.data.scenes import Mark, Scene
 from training.evaluation import Outcome, summarise
-from training.screening import calibrate_screen
+from training.screening import UnprovenError, prove
 
 
 def test_thresholds_fall_in_the_gap_between_false_and_true():
@@ -29,22 +29,20 @@ def square(left, **flags):
 def calibrated(levels, finds=lambda scene, mark: True):
     """The screen's score on each scene's one defect is its level over 255."""
     scenes = [Scene(np.full((32, 32, 1), level, np.uint8), (square(0),)) for level in levels]
-    return calibrate_screen(lambda tile: np.full((2, 2), tile.max() / 255), 32, scenes, finds)
+    return prove(lambda tile, _: [tile.max() / 255], 32, scenes, finds)
 
 
 def test_the_screen_keeps_a_margin_below_the_weakest_defect_that_the_detector_finds():
-    card = calibrated([128, 5, *[250] * 400], finds=lambda scene, _: scene.pixels.max() > 5)
-    assert card.weakest_defect == pytest.approx(0.5, abs=0.01)
-    assert card.threshold == pytest.approx(0.27, abs=0.01)
+    proof = calibrated([128, 5, *[250] * 400], finds=lambda scene, _: scene.pixels.max() > 5)
+    assert (proof.weakest, proof.threshold) == pytest.approx((0.5, 0.27), abs=0.01)
 
 
 @pytest.mark.parametrize(
     ("levels", "reason"), [([250] * 298, "only 298"), ([250, 250, 250, 99] + [250] * 400, "lost")]
 )
-def test_a_screen_that_is_not_proven_runs_dense(levels, reason):
-    card = calibrated(levels)
-    assert card.threshold is None
-    assert reason in card.reason
+def test_a_screen_needs_enough_defects_and_must_lose_none(levels, reason):
+    with pytest.raises(UnprovenError, match=reason):
+        calibrated(levels)
 
 
 def outcome(marks, verdict, *found):

@@ -7,9 +7,12 @@ import numpy as np
 from training.data.augmentation import flipped
 from training.data.scenes import Scene
 
+SHIFT_PX = 16
+"""Scenes are shown this much smaller, cut at random, so that none can be learned by heart."""
+
 
 class Replay:
-    def __init__(self, capacity: int = 20_000) -> None:
+    def __init__(self, capacity: int = 30_000) -> None:
         self._scenes: list[Scene] = []
         self._priority = np.zeros(capacity)
         self._slots: list[int] = []
@@ -20,7 +23,12 @@ class Replay:
         odds = np.cumsum(self._priority[: len(self._scenes)] + 1e-9)
         again = np.searchsorted(odds, rng.random(repeats) * odds[-1]).tolist()
         self._slots += again
-        return [*fresh, *(flipped(self._scenes[slot], rng) for slot in again)]
+        size = len(fresh[0].pixels) - SHIFT_PX
+        corners = rng.integers(SHIFT_PX + 1, size=(len(self._slots), 2)).tolist()
+        return [
+            flipped(self._scenes[slot].cut(left, top, size, size), rng)
+            for slot, (left, top) in zip(self._slots, corners, strict=True)
+        ]
 
     def note(self, losses: Sequence[float]) -> None:
         """Record the loss on each scene of the last batch."""

@@ -23,6 +23,8 @@ class Mark:
     """False when too little is in view to demand that it be found. Finding it is no error."""
     rated: bool = True
     """False when it is below the size that is promised: it is learned, but not scored."""
+    whole: bool = True
+    """False once a cut has taken any of it away."""
 
     @property
     def core(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -41,7 +43,13 @@ class Mark:
         seen = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         if not seen.any():
             return None
-        part = replace(self, x=x[seen], y=y[seen], cover=self.cover[seen])
+        part = replace(
+            self,
+            x=x[seen],
+            y=y[seen],
+            cover=self.cover[seen],
+            whole=self.whole and bool(seen.all()),
+        )
         if part.cover.sum() < 0.8 * self.cover.sum():
             x0, y0, x1, y1 = part.box_xyxy
             # A cut line can graze the edge for a long way and still show almost nothing.
