@@ -19,7 +19,10 @@ _WARM_UPS = 3
 
 
 def half_detector(model: Model, fold: bool = True) -> ScoredBoxes:
-    """The body in FP16; PyTorch sums in FP32 whatever the type. `fold` merges the batch norms."""
+    """The body in FP16; PyTorch sums in FP32 whatever the type.
+
+    Without `fold` the batch norms are rounded too, which can move a score by 0.1: for timing only.
+    """
     card = model.card
     if card.architecture not in ARCHITECTURES:
         raise BackendError(f"there is no PyTorch network for the architecture {card.architecture}")

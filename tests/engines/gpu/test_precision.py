@@ -97,8 +97,7 @@ def test_weights_beyond_fp16_are_refused(tmp_path):
         half_graph(tmp_path / "huge.onnx")
 
 
-@pytest.mark.parametrize("fold", [True, False])
-def test_pytorchs_fp16_network_agrees_with_the_cpu(model, detect, monkeypatch, fold):
+def test_pytorchs_fp16_network_agrees_with_the_cpu(model, detect, monkeypatch):
     convolve = functional.conv2d
 
     def quickly(x, weight, bias, *settings):  # Few CPUs have fast FP16 convolutions.
@@ -109,4 +108,4 @@ def test_pytorchs_fp16_network_agrees_with_the_cpu(model, detect, monkeypatch, f
 
     monkeypatch.setattr(functional, "conv2d", quickly)
     tiles = model.known_tile()[None].copy()
-    assert_close(half_detector(model, fold)(torch.from_numpy(tiles)).numpy(), detect(tiles))
+    assert_close(half_detector(model)(torch.from_numpy(tiles)).numpy(), detect(tiles))
