@@ -170,7 +170,7 @@ def _kernels(lanes: Lanes, setup: Setup) -> Iterator[Finding]:
     lefts = [slot * (size - 11) for slot in range(count)]
     band = np.random.default_rng(0).integers(1, 256, (size - 3, lefts[-1] + size - 7, 1), np.uint8)
     request = replace(_REQUEST, least_score=1e-4)
-    scans = [future.result() for future in lanes.scan(band, lefts, request)]
+    kept = [np.asarray(future.result().candidates) for future in lanes.scan(band, lefts, request)]
 
     padded = np.pad(band, ((0, 3), (0, 7), (0, 0)))
     expected = np.stack([padded[:, left : left + size] for left in lefts]).ravel()
@@ -179,10 +179,8 @@ def _kernels(lanes: Lanes, setup: Setup) -> Iterator[Finding]:
 
     output = lanes.device.download(lanes.output, count * lanes.predictions * FIELDS * 4)
     whole = output.view(np.float32).reshape(count, -1, FIELDS)
-    wrong = sum(
-        not np.array_equal(scan.candidates, select_candidates(tile, request.least_score).candidates)
-        for scan, tile in zip(scans, whole, strict=True)
-    )
+    selected = (np.asarray(select_candidates(t, request.least_score).candidates) for t in whole)
+    wrong = sum(not np.array_equal(a, b) for a, b in zip(kept, selected, strict=True))
     yield "selection", f"{wrong} tiles differ from NumPy's", "0", not wrong
 
 
