@@ -5,21 +5,17 @@ The producer copies each buffer on the source's own thread, which a real grabber
 
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import httpx
 import tomli_w
 import typer
 
-from benchmarks.command import AOI, target
+from benchmarks.command import serving, stored_panels, target
 from camera.genicam.settings import GenICamCamera
 from camera.simulator.plates import FRAME_WH, PLATE, SimulatedFrame
 from inspection.geometry import Box
@@ -64,7 +60,9 @@ class Bench:
         replay = Replay(self._library, Path(tempfile.mkdtemp(dir=self._folder)))
         columns, rows = FRAME_WH
         camera = replay.settings(columns, rows, {"LineRate": rate_hz}, **camera_keys)
-        with _serving(replay.folder, camera) as (web, pid):
+        table = camera.model_dump(mode="json", exclude_none=True)
+        settings = {"recipe": "../plate.toml", "budget_s": _BUDGET_S, "camera": table}
+        with serving(replay.folder, settings) as (web, pid):
             first_s, memory_mb = time.monotonic() + 1, []
             for number in range(plates):
                 frame = f"../{number % len(_DEFECTS)}.raw", rows
@@ -73,7 +71,7 @@ class Bench:
                 time.sleep(max(first_s + number * period_s - 0.1 - time.monotonic(), 0))
                 memory_mb.append(_memory_mb(pid))
             give_up_s = time.monotonic() + _BUDGET_S
-            while len(panels := _panels(web)) < plates and time.monotonic() < give_up_s:
+            while len(panels := stored_panels(web)) < plates and time.monotonic() < give_up_s:
                 time.sleep(0.5)
             metrics = web.get("/metrics").text
         arrived = float(re.findall(r"^aoi_source_rows_total (\S+)", metrics, re.MULTILINE)[0])
@@ -84,9 +82,11 @@ class Bench:
         return Outcome(
             plates=plates,
             rows_lost=plates * rows - int(arrived),
-            right=sum(verdict == panels[index][0] for index, verdict in enumerate(expected)),
+            right=sum(
+                verdict == panels[index]["verdict"] for index, verdict in enumerate(expected)
+            ),
             faults={code: int(count) for code, count in counts},
-            seconds=[seconds for _, seconds in panels],
+            seconds=[panel["seconds"] for panel in panels],
             memory_mb=memory_mb,
         )
 
@@ -143,39 +143,6 @@ def _report(outcome: Outcome) -> bool:
         target("memory, second to last quarter", growth, f"under {_FLAT_MB}", growth_mb < _FLAT_MB),
     ]
     return all(met)
-
-
-@contextmanager
-def _serving(folder: Path, camera: GenICamCamera) -> Iterator[tuple[httpx.Client, int]]:
-    """A station that is ready: a client for it, and its process ID."""
-    table = camera.model_dump(mode="json", exclude_none=True)
-    settings = {"port": 0, "recipe": "../plate.toml", "budget_s": _BUDGET_S, "camera": table}
-    (folder / "station.toml").write_text(tomli_w.dumps(settings))
-    command, log = [AOI, "serve", "--config", folder / "station.toml"], folder / "log"
-    with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as station:
-        try:
-            give_up_s = time.monotonic() + 120
-            while station.poll() is None and time.monotonic() < give_up_s:
-                time.sleep(0.2)
-                for url in re.findall(r"Console: (\S+)\n", log.read_text()):
-                    with httpx.Client(base_url=url, timeout=60, trust_env=False) as web:
-                        if web.get("/readyz").is_success:
-                            yield web, station.pid
-                            return
-            raise SystemExit(f"the station did not become ready:\n{log.read_text()}")
-        finally:
-            station.terminate()
-
-
-def _panels(web: httpx.Client) -> list[tuple[str, float]]:
-    """The verdict and seconds of each, oldest first."""
-    panels, query = [], {"limit": 1000}
-    while True:
-        page = web.get("/api/v1/panels", params=query).json()
-        panels += [(panel["verdict"], panel["seconds"]) for panel in page["items"]]
-        if not page["next"]:
-            return panels[::-1]
-        query["cursor"] = page["next"]
 
 
 def _memory_mb(pid: int) -> float:

@@ -2,16 +2,15 @@
 
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
+import time
 from datetime import datetime
 from pathlib import Path
 
-import httpx
 import typer
 
-from benchmarks.command import AOI, target
+from benchmarks.command import serving, stored_panels, target
 from camera.simulator.line import SimulatedLine
 
 
@@ -19,20 +18,10 @@ def main(plates: int = 30, seed: int = 1) -> None:
     """Exits with 1 if a target is missed."""
     line = SimulatedLine(seed=seed, bad_share=0.5)
     with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder) / "station.toml"
-        config.write_text(f'port = 0\n[camera]\nkind = "simulated"\nseed = {seed}\nbad_share = 0.5')
-        command = [AOI, "serve", "--config", config]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as station:
-            assert station.stdout
-            try:
-                url = next(text.split()[1] for text in station.stdout if text.startswith("Console"))
-                while f"-{plates} " not in next(station.stdout):
-                    pass
-                panels = httpx.get(f"{url}api/v1/panels?limit=1000").json()["items"][::-1]
-                metrics = httpx.get(f"{url}metrics").text
-                peak_mb = _peak_mb(station.pid)
-            finally:
-                station.terminate()
+        with serving(Path(folder), {"camera": line.model_dump()}) as (web, pid):
+            time.sleep((plates - 0.2) * line.period_s)
+            panels, metrics = stored_panels(web), web.get("/metrics").text
+            peak_mb = _peak_mb(pid)
 
     scan_s, right = line.rows / line.line_rate_hz, 0
     delays_s: dict[int, list[float]] = {}

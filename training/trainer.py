@@ -1,9 +1,9 @@
 """The training loop: one lesson, for a set time, resumable."""
 
+import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from time import monotonic
 
 import numpy as np
 import torch
@@ -33,17 +33,19 @@ def train_lesson(
     report: Callable[[Progress], None],
     schedule_name: ScheduleName = "fast",
     seed: int = 0,
+    clock: Callable[[], float] = time.monotonic,
 ) -> Progress:
     """Train the lesson's network in place until `budget_s` is spent, counting earlier runs.
 
-    The network is left on the CPU, in evaluation mode.
+    The network is left on the CPU, in evaluation mode. A `clock` that counts reports gives a
+    budget in steps.
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = lesson.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     schedule = Schedule(schedule_name, network, lesson.rate)
     progress = _resume(checkpoint, network, schedule) if checkpoint.exists() else Progress()
     torch.set_flush_denormal(True)  # Gradients of sure answers underflow, and CPUs crawl on them.
-    saved_s, started = progress.seconds, monotonic() - progress.seconds
+    saved_s, started = progress.seconds, clock() - progress.seconds
     replay = Replay()
     while progress.seconds < budget_s or not progress.steps:
         done = progress.seconds / budget_s
@@ -66,7 +68,7 @@ def train_lesson(
 
         progress.steps += 1
         progress.loss += (loss.item() - progress.loss) / min(progress.steps, 100)
-        progress.seconds = monotonic() - started
+        progress.seconds = clock() - started
         report(progress)
         if progress.seconds >= min(saved_s + _SAVE_EVERY_S, budget_s):
             _save(checkpoint, network, schedule, progress)

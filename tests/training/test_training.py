@@ -28,10 +28,9 @@ PLAN = Plan(data="d", architecture="ayolov5s", schedule="fast", seed=0, start_fr
 def steps(network, checkpoint, schedule, count):
     """Train for a number of steps, on a clock that ticks once a step."""
     losses = []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("training.trainer.monotonic", lambda: len(losses))
-        lesson, report = screen_lesson(network), lambda progress: losses.append(progress.loss)
-        return train_lesson(lesson, SimulatedPlates(), count, checkpoint, report, schedule), losses
+    run = screen_lesson(network), SimulatedPlates(), count, checkpoint
+    done = train_lesson(*run, lambda p: losses.append(p.loss), schedule, clock=lambda: len(losses))
+    return done, losses
 
 
 @pytest.mark.parametrize("schedule", ["fast", "paper"])
