@@ -15,7 +15,8 @@ from typing import Annotated
 import tomli_w
 import typer
 
-from benchmarks.command import serving, stored_panels, target
+from benchmarks.command import target
+from benchmarks.serving import serving, stored_panels
 from camera.genicam.settings import GenICamCamera
 from camera.simulator.plates import FRAME_WH, PLATE, SimulatedFrame
 from inspection.geometry import Box

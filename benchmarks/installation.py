@@ -8,7 +8,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from benchmarks.command import run, serving, target
+from benchmarks.command import run, target
+from benchmarks.serving import serving
 from tests.scenery import dot, plate
 
 CHECKOUT = Path(__file__).resolve().parents[1]

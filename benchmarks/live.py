@@ -10,18 +10,21 @@ from pathlib import Path
 
 import typer
 
-from benchmarks.command import serving, stored_panels, target
+from benchmarks.command import target
+from benchmarks.serving import serving, stored_panels
 from camera.simulator.line import SimulatedLine
 
 
 def main(plates: int = 30, seed: int = 1) -> None:
     """Exits with 1 if a target is missed."""
     line = SimulatedLine(seed=seed, bad_share=0.5)
-    with tempfile.TemporaryDirectory() as folder:
-        with serving(Path(folder), {"camera": line.model_dump()}) as (web, pid):
-            time.sleep((plates - 0.2) * line.period_s)
-            panels, metrics = stored_panels(web), web.get("/metrics").text
-            peak_mb = _peak_mb(pid)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving(Path(folder), {"camera": line.model_dump()}) as (web, pid),
+    ):
+        time.sleep((plates - 0.2) * line.period_s)
+        panels, metrics = stored_panels(web), web.get("/metrics").text
+        peak_mb = _peak_mb(pid)
 
     scan_s, right = line.rows / line.line_rate_hz, 0
     delays_s: dict[int, list[float]] = {}

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from benchmarks import yardstick
-from benchmarks.command import AOI, inspect, serving, target
+from benchmarks.command import AOI, inspect, target
+from benchmarks.serving import serving
 
 DATA = yardstick.FOLDER.with_name("data") / "aitex"
 

@@ -15,7 +15,7 @@ class ClassCard(Record):
     outlined: bool
     """Whether pixels refine the box. If not, a defect keeps the detector's box."""
     smallest_length_px: float | None = None
-    """The smallest that the model was shown to find, on held-out data. None if it found none."""
+    """The smallest that the model was shown to find, on held-out data, if it was."""
     smallest_width_px: float | None = None
 
 
@@ -66,5 +66,5 @@ class ModelCard(Record):
 
     @property
     def proven(self) -> bool:
-        """Whether it found anything on held-out data. If not, its silence proves nothing."""
-        return any(kind.smallest_width_px is not None for kind in self.classes)
+        """Whether it found a third of the held-out defects. If not, its silence proves nothing."""
+        return 3 * self.scores.get("defects_found", 0) >= max(self.scores.get("defects", 0), 1)

@@ -73,7 +73,7 @@ class Model:
                     ("width_mm", ignored.width_mm, kind.smallest_width_px),
                 ):
                     if smallest_px is None:
-                        raise InputError(f"{where}: the model was not shown to find any {name}")
+                        raise InputError(f"{where}: the model finds no size of {name} dependably")
                     smallest_mm = round(smallest_px * mm_per_px, 4)
                     if counted_from_mm is not None and counted_from_mm < smallest_mm:
                         raise InputError(

@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -14,29 +14,26 @@ from numpy.typing import NDArray
 from engines.backends.choice import open_backend
 from engines.backends.cpu_network import load_network
 from engines.backends.protocol import Backend, BackendError, Request, check_scores
-from engines.crops import Crop, Crops
+from engines.crops import Crop
 from engines.known_answer import check_known_answer
 from engines.model import OUTLINER, Model
-from engines.sweep import Band, sweep
+from engines.sweep import sweep, wait_until
+from engines.tally import Tally
 from engines.workers import Workers, usable_cores
 from inspection.appearance import FAULT_CODES as APPEARANCE_FAULTS
-from inspection.appearance import Appearance
-from inspection.detections import Detection, detections_in
+from inspection.appearance import Appearance, Findings
 from inspection.geometry import Box
 from inspection.recipes import Recipe
 from inspection.records import InputError
-from inspection.results import Anomaly, Coverage, Fault, Provenance, Result, Verdict
-from inspection.rows import Pixels, Rows, RowsMissingError, Strip
+from inspection.results import Coverage, Fault, Provenance, Result, Verdict
+from inspection.rows import Pixels, Rows, RowsMissingError
 from inspection.rules import judge
-from inspection.stitching import stitch
 from inspection.tiling import Grid
-from inspection.tracing import WINDOW_PX, Tracer
+from inspection.tracing import WINDOW_PX
 
 _log = logging.getLogger(__name__)
 
 FAULT_CODES = ("backend", "bad_input", "deadline", "internal", "overflow", *APPEARANCE_FAULTS)
-MAX_DETECTIONS = 200_000
-"""On one panel. Past it the inspection stops, and the panel is NG or ERROR."""
 
 
 @dataclass(frozen=True)
@@ -57,18 +54,6 @@ class Inspection:
     """Of the region that the result's coverage names."""
     crops: tuple[Crop | None, ...] = ()
     """One for each of the result's defects."""
-
-
-@dataclass
-class _Tally:
-    """What has been seen of one panel so far."""
-
-    detections: list[Detection] = field(default_factory=list)
-    crops: Crops = field(default_factory=Crops)
-    rows: int = 0
-    tiles: int = 0
-    to_detector: int = 0
-    overflowed: int = 0
 
 
 class Inspector:
@@ -109,67 +94,51 @@ class Inspector:
         """
         started_s, options, card = time.monotonic(), options or Options(), self.model.card
         self.model.check_recipe(recipe)
-        thresholds = recipe.thresholds or card.thresholds
-        request = self._request(recipe, options)
-        tally, grid, tracer, appearance = _Tally(), None, None, None
+        thresholds, request = recipe.thresholds or card.thresholds, self._request(recipe, options)
+        appearance, tally = Appearance(rows, recipe, card.appearance), None
         faults: list[Fault] = []
-        try:
+        with _noted_in(faults):
             _check_roi(recipe, rows)
-            appearance = Appearance(rows, recipe, card.appearance)
             grid = Grid(appearance.locate(), card.tile_px, recipe.overlap_px)
-            tracer = Tracer(grid.region, partial(self._outline, request.rank - 1))
-            bands = sweep(
-                rows, grid, self.backend, request, appearance, self._workers, options.deadline_s
-            )
-            with closing(bands):  # type: ignore[type-var]
-                strip = Strip()
+            outliner = partial(self._outline, request.rank - 1, options.deadline_s)
+            tally = Tally(grid, self.model, thresholds, outliner)
+            jobs = self.backend, request, appearance, self._workers, options.deadline_s
+            with closing(sweep(rows, grid, *jobs)) as bands:
                 for band in bands:
-                    strip.extend(band.box, band.pixels, keep_rows=max(card.tile_px, WINDOW_PX))
-                    found = self._count(band, grid, tally)
-                    tracer.trace(
-                        strip, (d.box for d in found if d.kind in self.model.outlined_kinds)
-                    )
-                    tally.crops.cut(strip, (d for d in found if d.score >= thresholds.review))
-                    rows.release(strip.box.top)
-        except Exception as error:
-            faults.append(_fault(error))
+                    tally.add(band)
+                    rows.release(tally.first_row_needed)
 
-        outlines = tracer.outlines() if tracer else []
-        stitched = stitch(
-            tally.detections, outlines, self.model.outlined_kinds, thresholds, recipe.mm_per_px
-        )
-        defects = tuple(defect for defect, _ in stitched)
-        anomalies: tuple[Anomaly, ...] = ()
-        if appearance and not faults:
-            try:
+        stitched = tally.defects(recipe.mm_per_px) if tally else []
+        defects, findings = tuple(defect for defect, _ in stitched), Findings()
+        if not faults:
+            with _noted_in(faults):
                 findings = appearance.finish([d for d in defects if d.score >= thresholds.review])
-                anomalies, faults = findings.anomalies, list(findings.faults)
+                faults += findings.faults
                 rows.release(rows.height)
                 rows.confirm()
-                _check_deadline(options)
-            except Exception as error:
-                faults.append(_fault(error))
+                wait_until(options.deadline_s, ())
         rows.release(rows.height)
 
-        coverage = _coverage(tally, grid, healthy=not faults)
-        if tally.overflowed:
-            message = f"{tally.overflowed} tiles held more candidates than can be listed"
+        coverage = tally.coverage(healthy=not faults) if tally else Coverage()
+        if coverage.tiles_overflowed:
+            message = f"{coverage.tiles_overflowed} tiles held more candidates than can be listed"
             faults.append(Fault(code="overflow", message=message))
         verdict, reasons = judge(
-            defects, anomalies, faults, coverage, recipe, thresholds, card.proven
+            defects, findings.anomalies, faults, coverage, recipe, thresholds, card.proven
         )
+        thumbnail = appearance.thumbnail() if coverage.rows else None
         result = Result(
             verdict=verdict,
             reasons=reasons,
             seconds=round(time.monotonic() - started_s, 4),
             defects=defects,
-            anomalies=anomalies,
+            anomalies=findings.anomalies,
             faults=tuple(faults),
             coverage=coverage,
             provenance=self.provenance(recipe, options, rows.simulated),
         )
-        thumbnail = appearance.thumbnail() if appearance and tally.rows else None
-        return Inspection(result, thumbnail, tuple(tally.crops.of(d) for _, d in stitched))
+        crops = tuple(tally.crops.of(strongest) for _, strongest in stitched) if tally else ()
+        return Inspection(result, thumbnail, crops)
 
     def refusal(self, fault: Fault, recipe: Recipe, options: Options | None = None) -> Inspection:
         """The ERROR for a panel whose rows could not even be opened."""
@@ -209,31 +178,20 @@ class Inspector:
             simulated_model=self.model.card.trained_on.simulated_only,
         )
 
-    def _count(self, band: Band, grid: Grid, tally: _Tally) -> list[Detection]:
-        """Add a finished band to the tally, and give its detections."""
-        first = len(tally.detections)
-        for tile, scan in zip(grid.tiles(band.box), band.scans, strict=True):
-            candidates, overflowed = scan.result()
-            tally.tiles += 1
-            if candidates is not None:
-                tally.to_detector += 1
-                tally.overflowed += overflowed
-                tally.detections += detections_in(tile, candidates, self.model.classes)
-        band.survey.result()
-        tally.rows = band.box.bottom - grid.region.top
-        if len(tally.detections) > MAX_DETECTIONS:
-            raise OverflowError(
-                f"more than {MAX_DETECTIONS} detections; the rest was not inspected"
-            )
-        return tally.detections[first:]
-
-    def _outline(self, rank: int, windows: Sequence[Pixels]) -> list[NDArray[np.float32]]:
+    def _outline(
+        self, rank: int, deadline_s: float | None, windows: Sequence[Pixels]
+    ) -> list[NDArray[np.float32]]:
         def cover(window: Pixels) -> NDArray[np.float32]:
             output = self._outliner(window)
             check_scores(output, "outliner")
             return output.copy()
 
         jobs = [self._workers.submit(rank, partial(cover, window)) for window in windows]
+        try:
+            wait_until(deadline_s, jobs)
+        finally:
+            for job in jobs:
+                job.cancel()
         return [job.result() for job in jobs]
 
 
@@ -246,24 +204,13 @@ def _check_roi(recipe: Recipe, rows: Rows) -> None:
         )
 
 
-def _check_deadline(options: Options) -> None:
-    if options.deadline_s is not None and time.monotonic() > options.deadline_s:
-        raise TimeoutError
-
-
-def _coverage(tally: _Tally, grid: Grid | None, healthy: bool) -> Coverage:
-    if grid is None:
-        return Coverage()
-    return Coverage(
-        rows=tally.rows,
-        tiles=tally.tiles,
-        tiles_to_detector=tally.to_detector,
-        rows_expected=grid.region.height,
-        tiles_expected=len(grid),
-        tiles_overflowed=tally.overflowed,
-        region_xyxy=grid.region,
-        healthy=healthy,
-    )
+@contextmanager
+def _noted_in(faults: list[Fault]) -> Iterator[None]:
+    """Whatever goes wrong inside becomes a fault, so the panel still gets its verdict."""
+    try:
+        yield
+    except Exception as error:
+        faults.append(_fault(error))
 
 
 def _fault(error: Exception) -> Fault:

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import partial
@@ -31,6 +31,13 @@ class Band:
         return [*self.scans, self.survey]
 
 
+def wait_until(deadline_s: float | None, jobs: Iterable[Future[Any]]) -> None:
+    """Raises TimeoutError at the deadline, or if it has already passed."""
+    left_s = None if deadline_s is None else deadline_s - time.monotonic()
+    if wait(jobs, left_s).not_done or (left_s is not None and left_s < 0):
+        raise TimeoutError
+
+
 def sweep(
     rows: Rows,
     grid: Grid,
@@ -39,8 +46,8 @@ def sweep(
     appearance: Appearance,
     workers: Workers,
     deadline_s: float | None,
-) -> Iterator[Band]:
-    """Yield each band when all of its jobs are done. Close it before the rows are released.
+) -> Generator[Band, None, None]:
+    """Yield each band when all of its jobs are done. Closing it cancels the rest.
 
     Raises TimeoutError at the deadline. Before a RowsMissingError, it yields the bands that came.
     """
@@ -48,9 +55,7 @@ def sweep(
 
     def finished(leave: int) -> Iterator[Band]:
         while started and (len(started) > leave or all(job.done() for job in started[0].jobs)):
-            left_s = None if deadline_s is None else deadline_s - time.monotonic()
-            if wait(started[0].jobs, left_s).not_done:
-                raise TimeoutError
+            wait_until(deadline_s, started[0].jobs)
             yield started.popleft()
 
     try:
@@ -66,4 +71,6 @@ def sweep(
             yield from finished(leave=BANDS_AHEAD)
         yield from finished(leave=0)
     finally:
-        wait([job for band in started for job in band.jobs if not job.cancel()])
+        # A running job may go on to read released rows, but nobody takes its result.
+        for job in (job for band in started for job in band.jobs):
+            job.cancel()

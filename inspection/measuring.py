@@ -13,6 +13,7 @@ from inspection.recipes import Scale
 
 _LARGEST_RASTER_PX = 1500
 _SLENDER = 4.0
+_DISC = (np.hypot(*np.ogrid[-4:5, -4:5]) <= 4.5).astype(np.float32)
 
 
 class Extent(NamedTuple):
@@ -27,7 +28,8 @@ def measure_box(box: Box, scale: Scale) -> Extent:
 
 def measure_outline(outline: Outline, scale: Scale) -> Extent:
     """In the scale's unit. A compact shape gives the sides of the tightest rectangle around it; a
-    slender one gives its length along its course, however it bends, and its mean width.
+    slender one gives its length along its course, however it bends, and its mean width, or
+    the width of its widest stretch if that is much more.
     """
     step = np.array((scale.across, scale.along), np.float32)
     pixel = math.sqrt(scale.across * scale.along)
@@ -43,7 +45,19 @@ def measure_outline(outline: Outline, scale: Scale) -> Extent:
     half_border = sum(cv2.arcLength(c * step, closed=True) for c in _borders(outline)) / 2
     length = max(long, half_border + pixel - (math.pi / 2 - 1) * (area / long - pixel))
     width = area / length
-    return Extent(length, area / (length - (1 - math.pi / 4) * width))
+    width = area / (length - (1 - math.pi / 4) * width)
+    widest = _widest_stretch(core * step / pixel) * pixel
+    return Extent(length, widest if widest > 1.5 * width + pixel / 2 else width)
+
+
+def _widest_stretch(xy: NDArray[np.float32]) -> float:
+    """The most pixels in any disc of about 40 px, over its diameter."""
+    cell_px = max(int(xy.max()) // _LARGEST_RASTER_PX + 1, 4)
+    x, y = (xy // cell_px).astype(np.intp).T
+    counts = np.zeros((y.max() + 1, x.max() + 1), np.float32)
+    np.add.at(counts, (y, x), 1)
+    in_disc = cv2.filter2D(counts, -1, _DISC, borderType=cv2.BORDER_CONSTANT)
+    return float(in_disc.max()) / (len(_DISC) * cell_px)
 
 
 def _borders(outline: Outline) -> list[NDArray[np.float32]]:

@@ -33,10 +33,13 @@ class Outline:
         return Box(*self.core.min(axis=0).tolist(), *(self.core.max(axis=0) + 1).tolist())
 
     def within(self, box: Box) -> "Outline | None":
-        if self.box | box == box:
-            return self
-        x, y = self.xy.T
-        return self.where((x >= box.left) & (x < box.right) & (y >= box.top) & (y < box.bottom))
+        return self if self.box | box == box else self._where(self._inside(box))
 
-    def where(self, chosen: NDArray[np.bool_]) -> "Outline | None":
+    def without(self, box: Box) -> "Outline | None":
+        return self._where(~self._inside(box))
+
+    def _inside(self, box: Box) -> NDArray[np.bool_]:
+        return np.asarray(((self.xy >= box[:2]) & (self.xy < box[2:])).all(axis=1))
+
+    def _where(self, chosen: NDArray[np.bool_]) -> "Outline | None":
         return Outline(self.xy[chosen], self.cover[chosen]) if chosen.any() else None

@@ -160,7 +160,8 @@ class Recipe(Limits):
     """None means the whole image."""
     plate: Plate = Plate()
     imaging: Imaging = Imaging()
-    overlap_px: int = Field(10, ge=0)
+    overlap_px: int = Field(10, ge=10)
+    """With less, no tile might see all of a limit-size defect on a seam."""
     mm_per_px: Scale = Scale()
     bit_depth: int | None = Field(None, ge=9, le=16)
     """The bits in use in 16-bit image files."""
@@ -178,6 +179,13 @@ class Recipe(Limits):
         width, height = self.plate.size_in(self.roi.box)
         if width > self.roi.width or height > self.roi.height:
             raise ValueError(f"a plate of {width} x {height} px does not fit in the roi")
+        size_mm = self.roi.width * self.mm_per_px.across, self.roi.height * self.mm_per_px.along
+        for area in (*self.zones, *self.ignored):
+            if area.box_mm[2] > 1.1 * size_mm[0] or area.box_mm[3] > 1.1 * size_mm[1]:
+                raise ValueError(
+                    f"{area.name}: box_mm is in millimetres, and reaches well beyond the roi of "
+                    f"{size_mm[0]:.1f} x {size_mm[1]:.1f} mm"
+                )
         return self
 
     @property

@@ -42,7 +42,7 @@ def judge(
     broken += _broken_spacing(zones, recipe.mm_per_px, thresholds)
     doubts += (a.detail for a in anomalies if not _within(a.box_xyxy, ignored))
     if not model_proven:
-        doubts.append("the model was not shown to find any defect; train it for longer")
+        doubts.append("the model found too few of its held-out defects to pass anything")
     missing = [fault.message for fault in faults]
     if not missing and not coverage.complete:
         missing = [

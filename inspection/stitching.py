@@ -74,14 +74,15 @@ def _meant(detection: Detection, outlines: BoxIndex[Outline]) -> list[tuple[Outl
         if seen is None or seen.within(box) is None:
             continue
         fit = seen.box.grown(_SLACK_PX).iou(box)
-        # Far smaller than the box, it is not what the detector saw, and would understate the size.
-        if (
-            fit >= _LEAST_FIT
-            or max(seen.box.width, seen.box.height) > max(box.width, box.height) / 2
-        ):
+        # Far smaller than the box, it is not what the detector saw.
+        if fit >= _LEAST_FIT or _longer_side(seen.box) > _longer_side(box) / 2:
             fits.append((outline, fit, len(seen.xy)))
     best = max((fit for _, fit, _ in fits), default=0)
     return [(outline, fit * size) for outline, fit, size in fits if fit >= min(best, _SURE_FIT)]
+
+
+def _longer_side(box: Box) -> int:
+    return max(box.width, box.height)
 
 
 def _tier(detection: Detection, thresholds: Thresholds) -> int:
@@ -105,12 +106,14 @@ def _with_lumps_apart(
         lump, box = outline.within(other.box.grown(1)), other.box
         if (
             lump
-            and max(box.width, box.height) < length / 2
-            and lump.cover.sum() / max(lump.box.width, lump.box.height) > 1.5 * width
+            and _longer_side(box) < length / 2
+            and lump.cover.sum() / _longer_side(lump.box) > 1.5 * width
             and not any((box & taken.box).area for taken in lumps)
         ):
             lumps[other] = lump
     yield from ((lump, [(detection, 1.0)]) for detection, lump in lumps.items())
+    for lump in lumps.values():
+        outline = outline.without(lump.box) or outline
     yield outline, [vote for vote in votes if vote[0] not in lumps]
 
 
@@ -119,6 +122,9 @@ def _from_outline(
 ) -> Stitched:
     strongest = max((detection for detection, _ in votes), key=lambda d: d.score)
     kind = _kind(votes, thresholds)
+    if _longer_side(strongest.box) > 1.5 * _longer_side(outline.box) + 2:
+        # The outline is only the core of what the detector saw, and would understate its size.
+        return _from_boxes([strongest], scale)
     size_px = measure_outline(outline, _PIXELS)
     if scale.across == scale.along:
         size_mm = size_px.length * scale.across, size_px.width * scale.across
@@ -157,15 +163,17 @@ def _stitched(
 def _joined_across_seams(
     detections: list[Detection], thresholds: Thresholds
 ) -> Iterator[list[Detection]]:
-    """Groups, strongest member first. A detection that would join a higher tier is dropped."""
+    """Groups, strongest member first. A detection never joins one of a higher tier."""
     kept: list[Detection] = []
     index: BoxIndex[int] = BoxIndex()
     links = []
     for detection in sorted(detections, key=lambda d: -d.score):
         same = [i for i in index.touching(detection.box.grown(1)) if _continues(detection, kept[i])]
-        if any(_tier(kept[i], thresholds) > _tier(detection, thresholds) for i in same):
-            continue
-        links += [(len(kept), i) for i in same]
+        higher = [i for i in same if _tier(kept[i], thresholds) > _tier(detection, thresholds)]
+        around = (kept[i].box.grown(_SLACK_PX) for i in higher)
+        if any(detection.score < thresholds.review or box | detection.box == box for box in around):
+            continue  # It is a weaker view of the same thing.
+        links += [(len(kept), i) for i in same if i not in higher]
         index.add(detection.box, len(kept))
         kept.append(detection)
     yield from connected(kept, links)

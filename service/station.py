@@ -4,8 +4,9 @@ import logging
 import signal
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
@@ -18,6 +19,7 @@ from engines.model import load_model
 from engines.pipeline import Inspection, Inspector, Options
 from inspection.appearance import StreakMemory
 from inspection.recipes import Recipe
+from inspection.results import Fault, Verdict
 from service.config import DATABASE, Config
 from service.files import inspect_file
 from service.metrics import Metrics
@@ -28,6 +30,7 @@ from service.store.token import load_token
 
 _log = logging.getLogger(__name__)
 _POLL_S = 0.2
+_MOST_UNSTORED = 1000
 _STORING_S = 0.25
 """The part of the budget kept back for judging and storing a panel that runs out of time."""
 
@@ -58,7 +61,8 @@ class Station:
         self.metrics = Metrics(
             self.feed, config.budget_s, self.provenance, lambda: not self.problems
         )
-        self._problems: dict[str, str] = {}
+        self._backend_problem: str | None = None
+        self._unstored: deque[NewPanel] = deque(maxlen=_MOST_UNSTORED)
         self._streaks = StreakMemory()
         self.alarms: tuple[str, ...] = ()
         """What needs someone's hand, though plates can still be judged."""
@@ -85,9 +89,10 @@ class Station:
     @property
     def problems(self) -> list[str]:
         """Why no plate can be judged now; empty when one can."""
-        problems = list(self._problems.copy().values())
+        problems = [problem] if (problem := self._backend_problem) else []
         if self.feed and self.feed.problem:
             problems.append(self.feed.problem)
+        problems += [record.faults[-1].message for record in list(self._unstored)[-1:]]
         if not self._loop.is_alive():
             problems.append("the station loop is not running")
         return problems
@@ -124,8 +129,9 @@ class Station:
                     rows.release(rows.height)
             elif stopping:
                 return
-            elif "backend" in self._problems:
+            elif self._backend_problem:
                 self._test_backend()
+            self._store_late()
 
     def _inspect_line_panel(self, rows: LivePanel) -> None:
         started_at = datetime.now(UTC) - timedelta(seconds=time.monotonic() - rows.first_row_s)
@@ -153,29 +159,41 @@ class Station:
 
     def _store(self, inspection: Inspection, part: Pass, seconds: float) -> Panel:
         result = inspection.result
-        if any(fault.code == "backend" for fault in result.faults):
-            self._problems["backend"] = "the back end gave output that no working network gives"
+        for fault in result.faults:
+            if fault.code == "backend":
+                self._backend_problem = fault.message
         record = NewPanel(
             **dict(result) | dict(part) | {"seconds": round(seconds, 4)},
             finished_at=datetime.now(UTC),
             crops_xyxy=tuple(crop.box if crop else None for crop in inspection.crops),
         )
         try:
-            panel = self.database.add(record)
+            return self.database.add(record)
         except StoreError as error:
-            self._problems["store"] = str(error)
+            # Nobody heard this verdict, so the record that is written later must not say OK.
+            unheard = {
+                "verdict": Verdict.NG if record.verdict == Verdict.NG else Verdict.ERROR,
+                "reasons": (*record.reasons, str(error)),
+                "faults": (*record.faults, Fault(code="store", message=str(error))),
+                "crops_xyxy": (),
+            }
+            self._unstored.append(record.model_copy(update=unheard))
             self.metrics.store_failures.inc()
             raise
-        self._problems.pop("store", None)
-        return panel
+
+    def _store_late(self) -> None:
+        with suppress(StoreError):
+            while self._unstored:
+                self._announce(self.database.add(self._unstored[0]))
+                self._unstored.popleft()
 
     def _test_backend(self) -> None:
         try:
             check_known_answer(self.inspector.backend, self.inspector.model)
         except BackendError as error:
-            self._problems["backend"] = str(error)
+            self._backend_problem = str(error)
             if isinstance(error, BackendLostError) and not self._lost:
                 self._lost = error  # Only a new process can use the GPU: stop in order, then fail.
                 signal.raise_signal(signal.SIGTERM)
         else:
-            self._problems.pop("backend")
+            self._backend_problem = None

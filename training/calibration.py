@@ -70,17 +70,13 @@ def describe_class(
 
 
 def smallest_found(sizes: NDArray[np.float64], found: Sequence[bool]) -> float | None:
-    """The smallest size from which the next 20 defects up are mostly found.
-
-    With no such size, it is the largest that was found at all.
-    """
+    """The smallest size from which the next 20 defects up, or at least 5, are nearly all found."""
     order = np.argsort(sizes, kind="stable")
     hits = np.array(found, bool)[order]
-    if not hits.any():
-        return None
-    places = np.flatnonzero(hits)
-    first = next((i for i in places if hits[i : i + 20].mean() >= _LEAST_RECALL), places[-1])
-    return round(float(sizes[order[first]]), 1)
+    for first in np.flatnonzero(hits[:-4]):
+        if hits[first : first + 20].mean() >= _LEAST_RECALL:
+            return round(float(sizes[order[first]]), 1)
+    return None
 
 
 def _size(mark: Mark) -> tuple[float, float]:

@@ -107,7 +107,7 @@ def prove(score: Score, tile_px: int, scenes: Iterable[Scene], finds: Finds) -> 
 
 
 def evidence(scene: Scene) -> list[Mark]:
-    """The marks that prove something. Of one that runs off the scene, other tiles would see more."""
+    """The marks that prove something. Other tiles would see more of one that is cut."""
     return [mark for mark in scene.marks if mark.whole]
 
 

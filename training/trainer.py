@@ -48,7 +48,7 @@ def train_lesson(
     saved_s, started = progress.seconds, clock() - progress.seconds
     replay = Replay()
     while progress.seconds < budget_s or not progress.steps:
-        done = progress.seconds / budget_s
+        done = progress.seconds / budget_s if budget_s else 0.0
         rng = np.random.default_rng((seed, progress.steps, *lesson.name.encode()))
         scenes = lesson.batches(done, rng).draw(data, rng, 1 / lesson.showings)
         if lesson.showings > 1:

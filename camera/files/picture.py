@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
@@ -27,17 +28,24 @@ class PictureRaster:
                 check_single(getattr(image, "n_frames", 1))
             if image.mode == "F":
                 raise InputError("the samples are floating point; save them as 8 or 16 bits")
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
+            # Pillow would keep only the high byte of 16-bit colour.
+            deep = image.format == "PNG" and image.mode != "I;16" and ";16" in str(image.tile[0])
+            self._deep = imagecodecs.png_decode(path.read_bytes()) if deep else None
+            if not deep:
+                image.load()
+                ImageOps.exif_transpose(image, in_place=True)
         except BaseException:
             image.close()
             raise
         self.width, self.height = image.size
-        self.bits = None if image.mode.startswith("I") else 8
+        wide = 16 if image.format == "PPM" else None  # Pillow scales a PGM's samples to 16 bits.
+        self.bits = wide if deep or image.mode.startswith("I") else 8
 
     def read(self, top: int, bottom: int) -> NDArray[Any]:
+        if self._deep is not None:
+            return self._deep[top:bottom, :, : 1 if self._deep.shape[2] == 2 else 3]
         band = self._image.crop((0, top, self.width, bottom))
-        if self.bits and band.mode not in ("L", "RGB"):
+        if self.bits == 8 and band.mode not in ("L", "RGB"):
             band = band.convert("L" if band.mode in ("1", "LA") else "RGB")
         return np.atleast_3d(np.asarray(band))
 

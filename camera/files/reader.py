@@ -18,8 +18,6 @@ from camera.files.tiff import SIGNATURES, NotStreamableError, TiffRaster
 from inspection.records import InputError
 from inspection.rows import Pixels
 
-SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
-
 _SCAN_ROWS = 512
 _MOST_IN_14_BITS = (1 << 14) - 1
 
@@ -79,6 +77,12 @@ def read_image(path: Path, channels: int | None = 1, bit_depth: int | None = Non
     """A whole image in memory."""
     with FileRows(path, channels, bit_depth) as rows:
         return np.array(rows.read(0, rows.height))
+
+
+def read_samples(path: Path) -> NDArray[Any]:
+    """A whole image's samples as they are stored, such as a mask's labels."""
+    with _explained(), closing(_open(path)) as raster:
+        return np.array(raster.read(0, raster.height))
 
 
 def _open(path: Path) -> Raster:

@@ -76,6 +76,9 @@ class TiffRaster:
         page = self._file.pages.first
         further = (other.aspage() for other in self._file.pages[1:8])
         check_single(page.imagedepth + sum(not other.is_reduced for other in further))
+        check_single((self._file.imagej_metadata or {}).get("images", 1))
+        if page.is_reduced:
+            raise InputError("the file's first image is only a preview; save the full one alone")
         if page.dtype is None or page.dtype.kind not in "ub" or page.bitspersample > 16:
             raise InputError(f"the samples are {page.dtype}; save them as 8 or 16 bits, unsigned")
         rows_at_once = (

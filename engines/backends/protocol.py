@@ -34,7 +34,7 @@ class Request:
 
 class TileScan(NamedTuple):
     candidates: NDArray[np.float32] | None
-    """(n, 6): xyxy in the tile, score and class index. None if the screen cleared the tile."""
+    """(n, 6), best first: xyxy in the tile, score and class. None if the screen cleared it."""
     overflowed: bool = False
 
 
@@ -49,8 +49,8 @@ class Backend(Protocol):
     def scan(self, band: Pixels, lefts: Sequence[int], request: Request) -> list[Future[TileScan]]:
         """Start on the tiles that begin at `lefts`, padded with black where the band is too small.
 
-        `lefts` ascend in steps of at most one tile. The band's memory must stay valid until every
-        future is done or cancelled.
+        `lefts` ascend in steps of at most one tile. The band's memory is valid until every
+        future is done, or until one is cancelled.
         """
 
     def close(self) -> None: ...

@@ -1,5 +1,6 @@
 """`aoi evaluate`"""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +10,11 @@ from inspection.records import InputError
 from service.cli.terminal import (
     SIMULATOR,
     BackendOption,
+    BitDepthOption,
     DataArgument,
     JsonOption,
     ModelOption,
+    describe,
     train_extra,
 )
 
@@ -24,6 +27,7 @@ def evaluate(
     backend: BackendOption = "auto",
     tiles: Annotated[int, typer.Option(min=1, help="How many the simulator draws.")] = 600,
     seed: Annotated[int, typer.Option(min=0, help="Of the simulator.")] = 0,
+    bit_depth: BitDepthOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Measure a model on labelled images: a folder's `val` part if it has one, else all of it."""
@@ -45,15 +49,19 @@ def evaluate(
             )
         scenes = simulated.simulated_tiles(tiles, (_FRESH_STREAM, seed))
     else:
-        scenes = masks.read_scenes(masks.part_of(Path(data), "val"), loaded.card.channels)
+        scenes = masks.read_scenes(
+            masks.part_of(Path(data), "val"), loaded.card.channels, bit_depth
+        )
     with Inspector(loaded, backend) as inspector:
         running = evaluation.run(inspector, scenes)
         outcomes = list(track(running, "Inspecting", console=Console(stderr=True), transient=True))
     classes = loaded.classes if data == SIMULATOR else masks.CLASSES
     summary = evaluation.summarise(outcomes, classes, loaded.card.thresholds.review)
+    provenance = outcomes[0].result.provenance
     if as_json:
-        print(summary.model_dump_json())
+        print(json.dumps(summary.model_dump() | {"provenance": provenance.model_dump()}))
         return
+    print(describe(provenance))
     print(f"mAP@0.5             {summary.map50}")
     print(f"mAP@0.5:0.95        {summary.map50_95}")
     print(f"defects found       {summary.defects_found} of {summary.defects}")

@@ -8,7 +8,15 @@ import typer
 
 from inspection.results import Result, Verdict
 from service import recipes
-from service.cli.terminal import FAILED, BackendOption, JsonOption, ModelOption, describe, printable
+from service.cli.terminal import (
+    FAILED,
+    BackendOption,
+    BitDepthOption,
+    JsonOption,
+    ModelOption,
+    describe,
+    printable,
+)
 
 _COLOURS = {"OK": "green", "NG": "red", "REVIEW": "yellow", "ERROR": "magenta"}
 _MOST_ROWS = 200
@@ -30,10 +38,7 @@ def inspect(
             min=0, max=1, metavar="S", help="List defects from this score. Implies --dense."
         ),
     ] = None,
-    bit_depth: Annotated[
-        int | None,
-        typer.Option(min=9, max=16, metavar="N", help="The bits in use in 16-bit files."),
-    ] = None,
+    bit_depth: BitDepthOption = None,
     annotate: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write a marked picture of each image here.")
     ] = None,

@@ -4,16 +4,14 @@ import logging
 import signal
 import socket
 import sys
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from inspection.records import InputError
 from service.cli.terminal import describe, printable
-
-if TYPE_CHECKING:
-    from service.panels import Panel
 
 
 def serve(
@@ -33,6 +31,7 @@ def serve(
     """Run a station, with its REST interface and console."""
     import uvicorn
 
+    from service.cli.announcer import Announcer
     from service.config import load_config
     from service.station import Station
     from service.web.app import create_app
@@ -45,10 +44,14 @@ def serve(
     # uvicorn raises the signal again once it has stopped; the station must still close in order.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: sys.exit(0))
-    with _listen(settings.host, settings.port) as listener, Station(settings, _announce) as station:
+    with (
+        _listen(settings.host, settings.port) as listener,
+        closing(Announcer()) as announce,
+        Station(settings, announce) as station,
+    ):
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         print(describe(station.provenance))
-        print(f"Data and token: {settings.data_dir}")
+        print(printable(f"Data and token: {settings.data_dir}"))
         print(f"Console: http://{host}:{listener.getsockname()[1]}/", flush=True)
         web = uvicorn.Config(create_app(station), log_level="warning", timeout_graceful_shutdown=15)
         uvicorn.Server(web).run([listener])
@@ -62,11 +65,3 @@ def _listen(host: str, port: int) -> socket.socket:
         raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def _announce(panel: "Panel") -> None:
-    line = (
-        f"{panel.finished_at.astimezone():%H:%M:%S}  panel {panel.id}  {panel.part_id or '-'}  "
-        f"{panel.verdict:<6}  {len(panel.defects)} defects  {panel.seconds:.2f} s"
-    )
-    print(printable("  ".join((line, *panel.reasons[:1]))), flush=True)

@@ -20,6 +20,9 @@ ModelOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A model folder.", show_default="bundled")
 ]
 BackendOption = Annotated[str, typer.Option(metavar="B", help="What runs the networks.")]
+BitDepthOption = Annotated[
+    int | None, typer.Option(min=9, max=16, metavar="N", help="The bits in use in 16-bit files.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 
 

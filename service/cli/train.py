@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from service.cli.terminal import SIMULATOR, DataArgument, printable, train_extra
+from service.cli.terminal import SIMULATOR, BitDepthOption, DataArgument, printable, train_extra
 
 
 def train(
@@ -22,6 +22,7 @@ def train(
     start_from: Annotated[
         Path | None, typer.Option("--from", metavar="DIR", help="Start from this model's weights.")
     ] = None,
+    bit_depth: BitDepthOption = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Train a model. Give the same command again to resume a run that was stopped."""
@@ -36,7 +37,7 @@ def train(
         from training.run import Plan, train_model
         from training.trainer import Progress
 
-    dataset = SimulatedPlates() if data == SIMULATOR else MaskFolder(Path(data))
+    dataset = SimulatedPlates() if data == SIMULATOR else MaskFolder(Path(data), bit_depth)
     plan = Plan(
         data=dataset.name, architecture=arch, schedule=schedule, seed=seed, start_from=start_from
     )
@@ -64,3 +65,5 @@ def train(
         f"{scores['defects']} defects, and {scores['false_defects']} false ones."
     )
     print(f"It runs {'screened' if card.screen.threshold else 'dense'}: {card.screen.reason}.")
+    if not card.proven:
+        print("That is too few: it will give REVIEW in place of OK. Train for longer.")

@@ -9,11 +9,11 @@ from pathlib import Path
 import alembic.command
 import alembic.config
 import alembic.util
-from pydantic import BaseModel, Field
+from pydantic import Field
 from sqlalchemy import URL, Connection, create_engine, event, insert, select
 from sqlalchemy.exc import DBAPIError
 
-from inspection.records import InputError
+from inspection.records import InputError, Record
 from inspection.results import Verdict
 from service.panels import NewPanel, Origin, Page, Panel
 from service.store.tables import panels
@@ -25,7 +25,7 @@ class StoreError(RuntimeError):
     """A record could not be written."""
 
 
-class Search(BaseModel):
+class Search(Record):
     part_id: str | None = None
     lot: str | None = None
     verdict: Verdict | None = None

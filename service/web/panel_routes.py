@@ -8,6 +8,7 @@ from typing import IO, Annotated, Any
 import anyio
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
 from fastapi.responses import FileResponse
+from pydantic import Field
 from starlette.requests import ClientDisconnect
 
 from inspection.records import InputError, Record
@@ -25,6 +26,13 @@ class Refusal(Record):
     detail: str
 
 
+class Upload(Record):
+    part_id: str | None = Field(None, max_length=256)
+    lot: str | None = Field(None, max_length=256)
+    recipe: str = recipes.DEFAULT
+    bit_depth: int | None = Field(None, ge=9, le=16)
+
+
 def _refusals(*codes: int) -> dict[int | str, dict[str, Any]]:
     return {code: {"model": Refusal} for code in codes}
 
@@ -37,7 +45,6 @@ router = APIRouter(
     prefix="/api/v1/panels", dependencies=[Depends(may_read)], responses=_refusals(401)
 )
 _Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]
-_Label = Annotated[str | None, Query(max_length=256)]
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
@@ -74,21 +81,14 @@ def get_crop(station: TheStation, id: _Id, index: _Id) -> FileResponse:
     responses=_refusals(400, 408, 413, 429, 503),
     openapi_extra={"requestBody": {"required": True, "content": _BYTES}},
 )
-async def upload(
-    request: Request,
-    station: TheStation,
-    part_id: _Label = None,
-    lot: _Label = None,
-    recipe: str = "",
-    bit_depth: Annotated[int | None, Query(ge=9, le=16)] = None,
-) -> Panel:
+async def upload(request: Request, station: TheStation, given: Annotated[Upload, Query()]) -> Panel:
     """Inspect the body, an image file's bytes. One that cannot be read gives a panel with ERROR."""
-    chosen = station.recipes.get(recipe or recipes.DEFAULT)
+    chosen = station.recipes.get(given.recipe or recipes.DEFAULT)
     if chosen is None:
-        raise HTTPException(400, f"there is no recipe {recipe!r}; use {', '.join(station.recipes)}")
-    part = Pass(
-        part_id=part_id or None, lot=lot or None, origin="upload", started_at=datetime.now(UTC)
-    )
+        known = ", ".join(station.recipes)
+        raise HTTPException(400, f"there is no recipe {given.recipe!r}; use {known}")
+    labels = {"part_id": given.part_id or None, "lot": given.lot or None}
+    part = Pass(**labels, origin="upload", started_at=datetime.now(UTC))
     state = request.app.state
     if state.uploads >= UPLOADS_WAITING:
         raise HTTPException(429, f"{UPLOADS_WAITING} uploads are waiting", {"Retry-After": "5"})
@@ -97,7 +97,7 @@ async def upload(
         async with state.upload_turn:
             with tempfile.NamedTemporaryFile(prefix="upload-", dir=station.config.data_dir) as file:
                 await _receive(request, file, station.config.max_upload_mb)
-                arguments = FilePath(file.name), chosen, part, bit_depth
+                arguments = FilePath(file.name), chosen, part, given.bit_depth
                 return await anyio.to_thread.run_sync(station.inspect_upload, *arguments)
     except InputError as error:
         raise HTTPException(400, str(error)) from error

@@ -1,5 +1,6 @@
 """Faults that users of other slicing tools have met, each with its right result here."""
 
+import threading
 import time
 
 import numpy as np
@@ -94,10 +95,15 @@ def test_400_dots_in_one_tile_are_all_listed(inspector):
 
 
 def test_an_overflowing_candidate_list_is_never_ok(inspector):
-    inspector.backend.output = lambda _: np.tile(np.float32([5, 5, 15, 15, 0.011, 0]), (9000, 1))
-    result = inspect(inspector, plate(640, 640), min_score=0.01)
+    inspector.backend.output = lambda _: np.tile(np.float32([5, 5, 15, 15, 0.99, 0]), (9000, 1))
+    lenient = Recipe(name="lenient", sizes={"point": {"ignore_up_to": {"length_mm": 1}}})
+    result = inspect(inspector, plate(640, 640), lenient)
     assert (result.verdict, result.coverage.tiles_overflowed) == ("ERROR", 1)
     assert [fault.code for fault in result.faults] == ["overflow"]
+
+
+def test_listing_every_score_leaves_a_good_tile_ok(inspector):
+    assert inspect(inspector, plate(640, 640), min_score=0).verdict == "OK"
 
 
 def test_a_noisy_first_tile_does_not_hide_a_later_defect(inspector):
@@ -111,9 +117,11 @@ def test_a_noisy_first_tile_does_not_hide_a_later_defect(inspector):
     )
 
 
-def test_a_slow_machine_gives_error_and_then_recovers(inspector):
-    inspector.backend.output = lambda tile: time.sleep(0.05) or nothing(tile)
+def test_a_stuck_back_end_gives_error_and_then_recovers(inspector):
+    stuck = threading.Event()
+    inspector.backend.output = lambda tile: stuck.wait() and nothing(tile)
     late = inspect(inspector, plate(2560, 2560), deadline_s=time.monotonic() + 0.02)
+    stuck.set()
     assert (late.verdict, [fault.code for fault in late.faults]) == ("ERROR", ["deadline"])
     assert late.coverage.tiles < late.coverage.tiles_expected
     assert inspect(inspector, plate(640, 640)).verdict == "OK"

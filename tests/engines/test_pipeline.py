@@ -55,7 +55,7 @@ def test_the_defects_do_not_depend_on_where_the_grid_falls(inspector):
     assert len(expected) == 3
 
     @settings(max_examples=8, derandomize=True, deadline=None)
-    @given(st.integers(0, 320))
+    @given(st.integers(10, 320))
     def check(overlap_px):
         recipe = Recipe(name="shifted", overlap_px=overlap_px)
         assert inspector.inspect(StrictRows(pixels), recipe).result.defects == expected

@@ -52,3 +52,9 @@ def test_millimetres_follow_each_axis():
     assert measure_outline(bar(300, 4, 0), scale) == pytest.approx((6, 0.16), rel=0.02)
     assert measure_outline(bar(300, 4, 90), scale) == pytest.approx((12, 0.08), rel=0.02)
     assert measure_box(Box(0, 0, 30, 20), scale) == pytest.approx((0.8, 0.6))
+
+
+def test_a_wide_stretch_is_not_averaged_away():
+    clubbed = outline(lambda x, y: abs(y) < np.where(x > 440, 3, 1), 1000)
+    assert measure_outline(clubbed, PIXELS) == pytest.approx((1000, 6), abs=5)
+    assert measure_outline(clubbed, PIXELS).width == pytest.approx(6, abs=0.7)

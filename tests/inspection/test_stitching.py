@@ -82,3 +82,13 @@ def test_candidates_keep_exact_places_and_classes_do_not_suppress_each_other():
     found = detections_in(Box(14326, 20892, 14626, 21092), candidates, ("point", "line"))
     box = (14337, 20913, 14344, 20920)
     assert [(d.kind, d.box) for d in found] == [("point", box), ("line", box)]
+
+
+def test_a_dark_core_does_not_shrink_the_spot_around_it():
+    spot = seen(LEFT, 100, 100, 117, 115, kind="point")
+    assert stitched([spot], [filled(105, 104, 112, 111)]) == [("point", 0.9, (100, 100, 117, 115))]
+
+
+def test_a_doubtful_scratch_is_not_swallowed_by_its_certain_tip():
+    doubtful, tip = seen(LEFT, 40, 50, 640, 53, score=0.5), seen(RIGHT, 630, 50, 670, 53)
+    assert [box for *_, box in stitched([doubtful, tip])] == [doubtful.box, tip.box]

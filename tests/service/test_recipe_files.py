@@ -24,6 +24,12 @@ def test_a_file_from_windows_is_the_same_recipe(tmp_path):
     ("content", "message"),
     [
         (b"overlap = 10", "overlap: unknown key"),
+        (b"overlap_px = 0", "greater than or equal to 10"),
+        (
+            b"roi = {left = 0, top = 0, width = 1000, height = 1000}\n"
+            b"ignored = [{name = 'gate', box_mm = [0, 0, 100, 12]}]",
+            "gate: box_mm is in millimetres",
+        ),
         (b"min_spacing_mm = 1,5", "line 1"),
         (b"min_spacing_mm = nan", "min_spacing_mm: Input should be a finite number"),
         (b"thresholds = {review = 0.9, reject = 0.5}", "must not be above reject"),
@@ -31,7 +37,7 @@ def test_a_file_from_windows_is_the_same_recipe(tmp_path):
         (b"a = " + b"[" * 5000, "nested too deeply"),
         (b"#" * (1 << 21), "larger than the limit"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_wrong_recipe_names_its_cause(tmp_path, content, message):
     (tmp_path / "r.toml").write_bytes(content)

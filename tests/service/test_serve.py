@@ -6,6 +6,7 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -102,6 +103,8 @@ def test_wrong_requests_are_refused(station):
     assert station.get("/api/v1/panels/999999").status_code == 404
     assert station.get(f"/api/v1/panels/{1 << 70}").status_code == 422
     assert station.get("/api/v1/panels?verdict=FINE").status_code == 422
+    assert station.get("/api/v1/panels?partId=A").status_code == 422
+    assert upload(station, b"x", recipie="lgp-17").status_code == 422
     assert station.get("/api/v1/panels?cursor=x").status_code == 422
 
 
@@ -116,19 +119,21 @@ def test_changes_need_the_token_and_so_do_reads_under_another_name(station):
     assert station.get("/healthz", headers=outside).status_code == 200
 
 
-def test_a_verdict_that_cannot_be_stored_is_not_reported(station):
+def test_a_verdict_that_cannot_be_stored_is_not_reported_and_is_later_stored_as_error(station):
     with closing(
         sqlite3.connect(station.folder / "panels.sqlite", isolation_level=None)
     ) as database:
         database.execute(
             "CREATE TRIGGER t BEFORE INSERT ON panels BEGIN SELECT RAISE(ABORT, 'disk full'); END"
         )
-        refused = upload(station, png(plate(640, 640)))
+        refused = upload(station, png(plate(640, 640)), part_id="unheard")
         assert (refused.status_code, station.get("/readyz").status_code) == (503, 503)
         assert "disk full" in refused.json()["detail"]
         database.execute("DROP TRIGGER t")
+    assert any(time.sleep(0.1) or station.get("/readyz").is_success for _ in range(300))
+    (late,) = station.get("/api/v1/panels?part_id=unheard").json()["items"]
+    assert (late["verdict"], late["faults"][0]["code"]) == ("ERROR", "store")
     assert upload(station, png(plate(640, 640))).json()["verdict"] == "OK"
-    assert station.get("/readyz").status_code == 200
 
 
 def test_the_openapi_document_types_a_panel(station):

@@ -18,7 +18,7 @@ def test_thresholds_fall_in_the_gap_between_false_and_true():
 def test_the_smallest_size_is_where_finding_becomes_dependable():
     sizes = np.arange(1.0, 41)
     assert smallest_found(sizes, [size == 2 or size >= 9 for size in sizes]) == 9
-    assert smallest_found(sizes, [False] * 40) is None
+    assert smallest_found(sizes, [True] + [False] * 38 + [True]) is None
 
 
 def square(left, **flags):

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -76,10 +78,24 @@ def test_a_mask_folder_holds_images_out_and_never_reads_val(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "size", "message"),
-    [("lost_mask.png", (300, 90), "mask of no image"), ("[7]_mask.png", (30, 9), "is 30 x 9 px")],
+    [
+        ("lost_mask.png", (300, 90), "mask of no image"),
+        ("[7]_mask.png", (30, 9), "is 30 x 9 px"),
+        ("[7]_mask.gif", (300, 90), "not a TIFF"),
+        ("[7]_mask.png", (300, 90), "light on black"),
+    ],
 )
 def test_a_wrong_mask_is_named(tmp_path, name, size, message):
     write_folder(tmp_path, level=50)
-    Image.new("L", size).save(tmp_path / "masks" / name)
+    Image.new("L", size, 255).save(tmp_path / "masks" / name)
     with pytest.raises(InputError, match=message):
         MaskFolder(tmp_path)
+
+
+def test_label_numbers_in_16_bits_count_and_an_unlabelled_copy_loses_nothing(tmp_path):
+    write_folder(tmp_path, level=50, bad=2)
+    labels = np.zeros((90, 300), np.uint16)
+    labels[5:9, 5:9], labels[50:60, 50:60] = 1, 2
+    Image.fromarray(labels).save(tmp_path / "masks" / "[3]_mask.png")
+    shutil.copy(tmp_path / "images" / "[3].PNG", tmp_path / "images" / "z copy.png")
+    assert sorted(len(s.marks) for s in MaskFolder(tmp_path).normal()) == [0, 0, 0, 0, 2, 2, 2]

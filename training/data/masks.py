@@ -2,24 +2,30 @@
 
 import hashlib
 import itertools
+import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from camera.files.reader import SUFFIXES, read_image
+from camera.files.reader import read_image, read_samples
 from inspection.records import InputError
-from inspection.rows import Pixels
 from training.data.augmentation import relit
 from training.data.scenes import Mark, Scene
 
 CLASSES = ("defect",)
 
+_log = logging.getLogger(__name__)
 _HELD_OUT_EVERY = 5
 _LARGEST_TILE_PX = 640
 _SAME_DEFECT_PX = 9
+_LARGEST_LABEL = 32
+"""A mask that is no brighter holds label numbers, not grey levels."""
+_BYSTANDERS = (".csv", ".db", ".ini", ".json", ".md", ".txt", ".xml")
 
 
 class MaskFolder:
@@ -28,9 +34,9 @@ class MaskFolder:
     simulated = False
     classes: tuple[str, ...] = CLASSES
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, bit_depth: int | None = None) -> None:
         self.name = folder.resolve().name
-        scenes = list(read_scenes(part_of(folder, "train"), channels=None))
+        scenes = list(read_scenes(part_of(folder, "train"), None, bit_depth))
         colour = any(
             np.ptp(scene.pixels, axis=2).any() for scene in scenes if scene.pixels.shape[2] > 1
         )
@@ -38,8 +44,11 @@ class MaskFolder:
         shorter_side = max(min(scene.pixels.shape[:2]) for scene in scenes)
         self.tile_px = min(max(-(-shorter_side // 32) * 32, 64), _LARGEST_TILE_PX)
 
-        # Ordered by content, the split ignores names, and copies of an image count once.
-        by_content = {hashlib.sha256(s.pixels.tobytes()).digest(): s for s in scenes}
+        # The split goes by content, not by name; copies count once, as the labelled one.
+        by_content = {
+            hashlib.sha256(s.pixels.tobytes()).digest(): s
+            for s in sorted(scenes, key=lambda s: len(s.marks))
+        }
         ordered = [_with_channels(by_content[key], self.channels) for key in sorted(by_content)]
         bad, good = [s for s in ordered if s.marks], [s for s in ordered if not s.marks]
         if len(bad) < 2:
@@ -77,12 +86,15 @@ class MaskFolder:
 def part_of(folder: Path, name: str) -> Path:
     """The named part of a folder that is split, else the folder itself."""
     part = folder / name if (folder / name).is_dir() else folder
-    if not (part / "images").is_dir():
-        raise InputError(f"{folder} has neither {name}/images nor images")
+    for needed in ("images", "masks"):
+        if not (part / needed).is_dir():
+            raise InputError(f"{part} has no folder named {needed}")
     return part
 
 
-def read_scenes(folder: Path, channels: int | None) -> Iterator[Scene]:
+def read_scenes(
+    folder: Path, channels: int | None, bit_depth: int | None = None
+) -> Iterator[Scene]:
     """The folder's images by name, with their marks. An image with no mask is good."""
     images = _image_files(folder / "images")
     if not images:
@@ -95,31 +107,36 @@ def read_scenes(folder: Path, channels: int | None) -> Iterator[Scene]:
             raise InputError(f"{path} is the mask of no image; name it NAME_mask{path.suffix}")
         masks[stem].append(path)
     for path in images:
-        pixels = _read(path, channels)
+        pixels = _read(read_image, path, channels, bit_depth)
         marks = (mark for mask in masks[path.stem] for mark in _marks(mask, pixels.shape[:2]))
         yield Scene(pixels, tuple(marks))
 
 
 def _image_files(folder: Path) -> list[Path]:
-    files = sorted(folder.iterdir()) if folder.is_dir() else []
-    return [p for p in files if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
+    """A file of an unknown kind is kept, so that reading it names it."""
+    files = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
+    return [path for path in files if path.suffix.lower() not in _BYSTANDERS]
 
 
-def _read(path: Path, channels: int | None) -> Pixels:
+def _read(read: Callable[..., NDArray[Any]], path: Path, *options: int | None) -> NDArray[Any]:
     try:
-        return read_image(path, channels)
+        return read(path, *options)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
 def _marks(path: Path, shape: tuple[int, ...]) -> Iterator[Mark]:
-    levels = _read(path, None).max(axis=2)
+    levels = _read(read_samples, path).max(axis=2)
     if levels.shape != shape:
         raise InputError(
             f"{path} is {levels.shape[1]} x {levels.shape[0]} px, but its image is "
             f"{shape[1]} x {shape[0]}"
         )
-    covered = levels > levels.max() // 2
+    covered = levels > (levels.max() // 2 if levels.max() > _LARGEST_LABEL else 0)
+    if covered.mean() > 0.9:
+        raise InputError(f"{path} marks nearly all of its image; draw defects light on black")
+    if not covered.any():
+        _log.warning("%s is all black, so its image counts as good", path)
     near = cv2.dilate(covered.view(np.uint8), np.ones((_SAME_DEFECT_PX,) * 2, np.uint8))
     count, labels = cv2.connectedComponents(near)
     y, x = np.nonzero(covered)

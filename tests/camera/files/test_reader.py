@@ -1,6 +1,7 @@
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -36,6 +37,10 @@ FORMS = {
     "upside-down tiff": tiff(GREY[::-1, ::-1], extratags=[(274, "H", 1, 3)]),
     "16-bit tiff": tiff(WIDE * 257, byteorder=">"),
     "16-bit png": lambda path: Image.fromarray(WIDE * 257).save(path, "PNG"),
+    "16-bit rgb png": lambda path: path.write_bytes(imagecodecs.png_encode(RGB * np.uint16(257))),
+    "12-bit pgm": lambda path: path.write_bytes(
+        b"P5 70 100 4095 " + np.rint(GREY * (4095 / 255)).astype(">u2").tobytes()
+    ),
     "png": picture("L", "PNG"),
     "png with alpha": picture("LA", "PNG"),
     "rgba png": picture("RGBA", "PNG"),
@@ -64,6 +69,11 @@ def test_12_bits_in_16_need_their_depth(tmp_path):
         read_image(path)
     with pytest.raises(InputError, match="4095 does not fit the bit depth of 10"):
         read_image(path, bit_depth=10)
+
+
+def test_12_bits_in_a_colour_png_are_not_cut_to_their_high_byte(tmp_path):
+    (path := tmp_path / "a.png").write_bytes(imagecodecs.png_encode(RGB * np.uint16(16)))
+    assert np.array_equal(read_image(path, bit_depth=12)[..., 0], GREY)
 
 
 def test_an_exif_rotation_is_applied(tmp_path):
@@ -107,6 +117,8 @@ def terapixel_png(path):
         (lambda path: path.write_bytes(b"II*\0\xff\xff\0\0"), "truncated"),
         (terapixel_png, "too large: 1000000 x 1000000"),
         (tiff(np.stack((GREY, GREY))), "several images"),
+        (tiff(np.stack((GREY, GREY)), imagej=True, truncate=True), "several images"),
+        (tiff(subfiletype=1), "only a preview"),
         (tiff(GREY.astype(np.float32)), "float32"),
     ],
 )
