@@ -93,7 +93,7 @@ def _export(
 
     detector = ScoredBoxes(networks.detector, data.tile_px)
     exported(Scores(networks.outliner), folder_layout.OUTLINER, WINDOW_PX, int8=False)
-    screened = exported(Scores(networks.screen), folder_layout.SCREEN, data.tile_px, int8=True)
+    screened = exported(Scores(networks.screen), folder_layout.SCREEN, data.tile_px, int8=False)
     detected = exported(detector, folder_layout.DETECTOR, data.tile_px, int8=True)
 
     clearest = int(np.argmax([boxes[:, 4].max() for boxes in detected.outputs]))

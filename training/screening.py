@@ -19,7 +19,7 @@ from training.data.scenes import Mark, Scene, cut_marks
 
 LEAST_DEFECTS = 299
 """With none of these lost, losses are under 1% at 95% confidence."""
-MARGIN = 1.0
+MARGIN = 2.0
 """In logits."""
 
 _CHECK_EVERY = 4
@@ -107,8 +107,8 @@ def prove(score: Score, tile_px: int, scenes: Iterable[Scene], finds: Finds) -> 
 
 
 def evidence(scene: Scene) -> list[Mark]:
-    """The marks that prove something. Other tiles would see more of one that is cut."""
-    return [mark for mark in scene.marks if mark.whole]
+    """The marks of a promised size. Other tiles would see more of one that is cut."""
+    return [mark for mark in scene.marks if mark.whole and mark.rated]
 
 
 def _best(score: Score, tile_px: int, pixels: Pixels, marks: list[Mark]) -> list[float]:

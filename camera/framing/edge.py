@@ -64,6 +64,7 @@ class EdgeFramer:
         self._arrived = self._unbroken_from = self._next_edge_from = 0
         self._starts: deque[int] = deque()
         self._next_row = 0
+        self._skipped_edge: int | None = None
         self._without_gap = False
 
     @property
@@ -80,7 +81,10 @@ class EdgeFramer:
                     if edge >= self._next_edge_from:
                         self._starts.append(edge - self._plate.top)
                         self._next_edge_from = edge + self._closest_rows
+                    else:
+                        self._skipped_edge = edge
                 self._arrived += len(span)
+                self._watch_skipped_edge()
             self._write_frames()
         self._watch_for_gap()
 
@@ -111,6 +115,13 @@ class EdgeFramer:
 
     def _write(self, rows: NDArray[np.uint8]) -> None:
         self._writer.write(len(rows), lambda done, out: np.copyto(out, rows[done:][: len(out)]))
+
+    def _watch_skipped_edge(self) -> None:
+        """What runs on well past the last plate's end is another plate, and must get a record."""
+        skipped, overdue = self._skipped_edge, self._next_edge_from + self._plate.height // 5
+        if skipped is not None and skipped == self._finder.plate_since and self._arrived > overdue:
+            self._starts.append(self._unbroken_from - 1)  # It fails as a frame that was missed.
+            self._skipped_edge = None
 
     def _watch_for_gap(self) -> None:
         since = self._finder.plate_since

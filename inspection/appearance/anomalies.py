@@ -14,7 +14,7 @@ from inspection.results import Anomaly
 MAX_ANOMALIES = 50
 
 _DESCRIPTIONS = {
-    "chipped_edge": "a piece is missing from the plate's edge",
+    "chipped_edge": "the plate's edge is chipped or damaged",
     "dark_area": "an area is darker than its surroundings",
     "bright_area": "an area is brighter than its surroundings",
     "missing_texture": "an area lacks the surface's pattern, or is out of focus",

@@ -1,6 +1,7 @@
 """Rows that show nothing of the plate: black, white, filled with one value, or repeated."""
 
 import cv2
+import numpy as np
 
 from inspection.appearance.cells import percentiles, runs
 from inspection.appearance.outline import EDGE_PX, Outline
@@ -27,6 +28,8 @@ def blank_rows(survey: Survey, outline: Outline) -> list[tuple[int, int]]:
     # One value across a row proves something only where noise never lets a true row come close.
     if percentiles(spread, 50)[0] > 8 and not ((spread > 0) & (spread < 4)).any():
         blank |= spread == 0
-    for start, end in runs((samples[:, 1:] == samples[:, :-1]).all(axis=0), _REPEATED_ROWS):
+    same = samples[:, 1:] == samples[:, :-1]
+    noisy = np.count_nonzero(same) < same.size / 2
+    for start, end in runs(same.all(axis=0), 2 if noisy else _REPEATED_ROWS):
         blank[start + 1 : end + 1] = True
     return [(plate.top + start, plate.top + end) for start, end in runs(blank)]

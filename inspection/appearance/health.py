@@ -40,6 +40,8 @@ class Focus(NamedTuple):
     """0 for a wholly blurred image, 1 for detail of one pixel; the lesser of across and along."""
     sharpness_slack: float
     """How much of the sharpness may have been lost to noise in the sample."""
+    balance: float
+    """Power of the pattern along its weaker axis, over that along the other. Motion lowers it."""
     noise: float
     """In grey levels. It includes detail of one pixel."""
     clipped: float
@@ -100,7 +102,10 @@ def judge_health(health: Health, limits: HealthLimits, imaging: Imaging) -> Iter
             yield Code.NO_TEXTURE.fault(
                 f"the surface's pattern cannot be seen {where}: check the focus and the light"
             )
-        elif zone.sharpness + zone.sharpness_slack < least:
+        elif zone.balance < limits.min_balance:
+            yield Code.BLURRED.fault(f"the image is smeared along one axis {where}")
+        # Strong blur leaves so little pattern that the slack alone would reach the limit.
+        elif zone.sharpness + min(zone.sharpness_slack, least / 2) < least:
             yield Code.BLURRED.fault(
                 f"the image is blurred {where}: sharpness {zone.sharpness:.3f}, under {least:.3f}"
             )
@@ -133,6 +138,7 @@ def _focus(corners: NDArray[np.int64], probes: NDArray[np.float64]) -> Focus:
         structure=float(pattern.mean() / max(one.mean(), 0.1)),
         sharpness=max(float(sharpness[worst]), 0),
         sharpness_slack=float(_SAMPLING_SLACK * one[worst] / pattern[worst] / math.sqrt(pixels)),
+        balance=float(pattern.min() / pattern.max()),
         noise=math.sqrt(max((4 * one - two).mean() / 6, 0)),
         clipped=clipped,
     )

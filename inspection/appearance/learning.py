@@ -103,6 +103,7 @@ def _health_limits(healths: Sequence[Health]) -> HealthLimits:
         min_contrast=_short(max(0.5 * min(zone.contrast for zone in zones), _LEAST_CONTRAST)),
         min_structure=_short(0.15 * min(zone.structure for zone in zones)),
         min_sharpness=_short(0.85 * min(zone.sharpness + zone.sharpness_slack for zone in zones)),
+        min_balance=_short(0.4 * min(zone.balance for zone in zones)),
     )
 
 

@@ -18,6 +18,7 @@ class HealthLimits(Record):
     min_contrast: NonNegativeFloat
     min_structure: NonNegativeFloat
     min_sharpness: NonNegativeFloat
+    min_balance: NonNegativeFloat
 
 
 class AppearanceLimits(Record):

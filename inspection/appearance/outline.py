@@ -65,8 +65,8 @@ def white_margins(survey: Survey) -> Mask:
 def outline_in_image(survey: Survey) -> Outline:
     """The plate's outline where there is no ROI to say where it should be.
 
-    A dark border counts as conveyor only if it is about as wide and as dark on opposite sides. Any
-    other may be a cover over the plate, so it stays inside the outline and is judged as plate.
+    A dark border counts as conveyor only if it goes all round, about as wide and as dark on
+    opposite sides. Any other may be a cover over the plate, so it is judged as plate.
     """
     level, region = survey.level, survey.cells.region
     sides = [percentiles(side, 50)[0] for side in (level[:, 0], level[:, -1], level[0], level[-1])]
@@ -84,9 +84,9 @@ def outline_in_image(survey: Survey) -> Outline:
 
 
 def _alike(near_px: float, far_px: float, extent_px: float, *levels: float) -> bool:
-    """Whether two opposite borders are both absent, or both of about one width and level."""
+    """Whether two opposite borders are both there, and of about one width and level."""
     if min(near_px, far_px) <= EDGE_PX:
-        return max(near_px, far_px) <= EDGE_PX
+        return False
     whole_cells = min(near_px, far_px) >= CELL_PX
     unlike = whole_cells and max(levels) > 2 * min(levels) + 2
     return not unlike and abs(near_px - far_px) <= _OFF_CENTRE * extent_px
@@ -112,7 +112,7 @@ def find_outline(survey: Survey, conveyor: float) -> Outline | None:
         (lambda m: m[:, ::-1], region.right - CELL_PX - cells.lefts[::-1], -across.stop, along),
         (lambda m: m.T[:, ::-1], region.bottom - CELL_PX - cells.tops[::-1], -along.stop, across),
     )
-    middles, corners, bites = [], [], []
+    middles, corners, bites, on_plate = [], [], [], inside.copy()
     for turned, starts, first, span in sides:
         first %= len(starts)
         near = slice(max(first - _SKEW_CELLS, 0), first + 2 * _SKEW_CELLS)
@@ -120,15 +120,18 @@ def find_outline(survey: Survey, conveyor: float) -> Outline | None:
         line = _straightened(edge, span)
         reach = int(starts.searchsorted(line.max() + EDGE_PX))
         turned(inside)[:, :reach] &= starts[:reach] >= line[:, None] + EDGE_PX
+        turned(on_plate)[:, :reach] &= starts[:reach] >= line[:, None] - 2
         middles.append(line[span].mean())
         corners.append(line[span].min())
         bites.append((edge, line))
     for (turned, starts, _, _), (edge, line) in zip(sides, bites, strict=True):
-        for row in np.flatnonzero(edge - line > CHIP_DEPTH_PX):
-            first, last = starts.searchsorted((line[row] - CELL_PX / 2, edge[row]))
+        # Where the edge stands out from its line, it is a burr, a glint, or all that is left.
+        for row in np.flatnonzero(np.abs(edge - line) > CHIP_DEPTH_PX):
+            outer, inner = sorted((line[row], edge[row]))
+            first, last = starts.searchsorted((outer - CELL_PX / 2, inner))
             # Beyond the ends of this side there is conveyor, which is no chip.
-            if turned(inside)[row, first : first + 3].any():
-                turned(chipped)[row, first:last] = True
+            if turned(on_plate)[row, first : first + 3].any():
+                turned(chipped)[row, first : max(last, first + 1)] = True
     return Outline(
         _inset(region, middles), _inset(region, corners), inside, chipped, True, conveyor
     )
@@ -146,7 +149,7 @@ def _edge(lift: NDArray[Any], starts: NDArray[np.int64], threshold: float) -> ND
     first = np.where(lit.any(axis=1), lit.argmax(axis=1), last)
     before = np.maximum(first - 1, 0)
     full = np.maximum(running_median(lift[rows, np.minimum(first + 2, last)], 4), threshold)
-    share, share_before = (np.clip(lift[rows, at] / full, 0, 1.2) for at in (first, before))
+    share, share_before = (np.clip(lift[rows, at] / full, 0, 2) for at in (first, before))
     step = starts[first] - starts[before]
     return np.asarray(starts[first] + CELL_PX * (1 - share) - step * share_before)
 

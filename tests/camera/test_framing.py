@@ -137,3 +137,10 @@ def test_a_conveyor_that_looks_like_one_endless_plate_is_a_problem_until_a_gap_c
     framer.take(block(pixels[900:]))
     assert (out.problem, out.outcomes()) == (None, ["edge_missed", 1200])
     assert out.faults == ["edge_missed", "no_gap"]
+
+
+def test_a_plate_close_behind_a_scrap_gets_a_record():
+    out, framer = edge_framer()
+    for rows in np.split(conveyor(1600, (200, 220), (320, 520), (1000, 1200)), 16):
+        framer.take(block(rows))
+    assert out.outcomes() == [100, "edge_missed", 900]

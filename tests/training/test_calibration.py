@@ -34,7 +34,7 @@ def calibrated(levels, finds=lambda scene, mark: True):
 
 def test_the_screen_keeps_a_margin_below_the_weakest_defect_that_the_detector_finds():
     proof = calibrated([128, 5, *[250] * 400], finds=lambda scene, _: scene.pixels.max() > 5)
-    assert (proof.weakest, proof.threshold) == pytest.approx((0.5, 0.27), abs=0.01)
+    assert (proof.weakest, proof.threshold) == pytest.approx((0.5, 0.12), abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ class MaskFolder:
         if len(bad) < 2:
             raise InputError(
                 f"{folder} has {len(bad)} images with a defect in their masks; training needs at "
-                "least 2, one of them to hold out. A mask is masks/NAME_mask.png for images/NAME.png"
+                "least 2, one to hold out. The mask of images/NAME.png is masks/NAME_mask.png"
             )
         held = bad[::_HELD_OUT_EVERY], good[::_HELD_OUT_EVERY]
         self._held_out = [s for pair in itertools.zip_longest(*held) for s in pair if s]

@@ -65,7 +65,7 @@ def test_learning_needs_an_image_to_measure(images):
 def test_a_drafted_recipe_passes_its_scans_and_notices_dimmer_light(limits, plate):
     scans = [on_conveyor(plate, left, top) for left, top in ((250, 400), (263, 390), (241, 417))]
     recipe = draft_recipe("new", map(ArrayRows, scans))
-    assert recipe.roi.box == pytest.approx((250, 400, 1453, 1501), abs=1)
+    assert recipe.roi.box == pytest.approx((218, 368, 1485, 1533), abs=1)
     assert (recipe.plate.width_px, recipe.plate.height_px) == pytest.approx((1203, 1101), abs=1)
     assert [names(examine(scan, limits, recipe)) for scan in scans] == [[]] * 3
     assert names(examine(cv2.multiply(scans[0], 0.7), limits, recipe)) == ["too_dark"]
