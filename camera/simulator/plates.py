@@ -19,6 +19,7 @@ _PERIOD_PX = 509
 _BLOCK_ROWS = 64
 _UNIT_GAIN = 200
 _CLEARANCE_PX = 40
+_SIGMAS_APART = 5
 
 
 class SimulatedFrame:
@@ -33,7 +34,7 @@ class SimulatedFrame:
     ) -> None:
         rng = np.random.default_rng(seed)
         (self.width, self.height), self.plate = frame_wh, plate
-        self.look = surface.random_look(rng, grading=0.4)
+        self.look = _with_dots_apart(surface.random_look(rng, grading=0.4))
         self._strip = _periodic_strip(self.look, plate.height, rng)
         falloff = 1 - rng.uniform(0.05, 0.3) * np.linspace(-1, 1, plate.width) ** 2
         gain = falloff * surface.column_gain(self.look, plate.width, rng) * rng.uniform(0.9, 1.1)
@@ -66,6 +67,14 @@ class SimulatedFrame:
         frame = np.empty((self.height, self.width), np.uint8)
         self.render(0, frame)
         return frame
+
+
+def _with_dots_apart(look: Look) -> Look:
+    """Dots that run together look like defects. Training sees such looks, the line does not."""
+    pitch_px = min(look.pitch_px) * look.row_spacing
+    sigma_px = max(min(look.dot_sigma_px, pitch_px / _SIGMAS_APART), 1.0)
+    room = max(1 - _SIGMAS_APART * sigma_px / pitch_px, 0)
+    return replace(look, dot_sigma_px=sigma_px, jitter=min(look.jitter, room / 2))
 
 
 def _periodic_strip(look: Look, height: int, rng: np.random.Generator) -> NDArray[np.uint8]:
