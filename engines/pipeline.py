@@ -137,7 +137,7 @@ class Inspector:
             coverage=coverage,
             provenance=self.provenance(recipe, options, rows.simulated),
         )
-        crops = tuple(tally.crops.of(strongest) for _, strongest in stitched) if tally else ()
+        crops = tuple(tally.crops.of(clearest) for _, clearest in stitched) if tally else ()
         return Inspection(result, thumbnail, crops)
 
     def refusal(self, fault: Fault, recipe: Recipe, options: Options | None = None) -> Inspection:

@@ -62,7 +62,8 @@ def _widest_stretch(xy: NDArray[np.float32]) -> float:
 
 def _borders(outline: Outline) -> list[NDArray[np.float32]]:
     """Polygons along the outline's borders, without the staircase of the pixels."""
-    xy = outline.xy - outline.xy.min(axis=0)
+    outline = outline.within(outline.box) or outline  # Its faint fringe adds no length.
+    xy = outline.xy - outline.reach[:2]
     shrink = int(xy.max()) // _LARGEST_RASTER_PX + 1
     x, y = (xy // shrink).T
     raster = np.zeros((y.max() + 1, x.max() + 1), np.uint8)

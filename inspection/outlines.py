@@ -30,10 +30,15 @@ class Outline:
 
     @cached_property
     def box(self) -> Box:
-        return Box(*self.core.min(axis=0).tolist(), *(self.core.max(axis=0) + 1).tolist())
+        return _around(self.core)
+
+    @cached_property
+    def reach(self) -> Box:
+        """Around its faintest pixels too."""
+        return _around(self.xy)
 
     def within(self, box: Box) -> "Outline | None":
-        return self if self.box | box == box else self._where(self._inside(box))
+        return self if self.reach | box == box else self._where(self._inside(box))
 
     def without(self, box: Box) -> "Outline | None":
         return self._where(~self._inside(box))
@@ -43,3 +48,7 @@ class Outline:
 
     def _where(self, chosen: NDArray[np.bool_]) -> "Outline | None":
         return Outline(self.xy[chosen], self.cover[chosen]) if chosen.any() else None
+
+
+def _around(xy: NDArray[np.int32]) -> Box:
+    return Box(*xy.min(axis=0).tolist(), *(xy.max(axis=0) + 1).tolist())

@@ -25,7 +25,8 @@ _Votes = list[tuple[Detection, float]]
 
 class Stitched(NamedTuple):
     defect: Defect
-    strongest: Detection
+    clearest: Detection
+    """The one that shows most of it."""
 
 
 def stitch(
@@ -130,18 +131,20 @@ def _from_outline(
         size_mm = size_px.length * scale.across, size_px.width * scale.across
     else:
         size_mm = measure_outline(outline, scale)
-    return _stitched(kind, strongest, outline.box, size_px, size_mm, outlined=True)
+    clearest, _ = max(votes, key=lambda vote: (_tier(vote[0], thresholds), vote[1]))
+    return _stitched(kind, strongest.score, clearest, outline.box, size_px, size_mm, outlined=True)
 
 
 def _from_boxes(group: list[Detection], scale: Scale) -> Stitched:
     box = reduce(or_, (detection.box for detection in group))
     size_px, size_mm = measure_box(box, _PIXELS), measure_box(box, scale)
-    return _stitched(group[0].kind, group[0], box, size_px, size_mm, outlined=False)
+    return _stitched(group[0].kind, group[0].score, group[0], box, size_px, size_mm, outlined=False)
 
 
 def _stitched(
     kind: str,
-    strongest: Detection,
+    score: float,
+    clearest: Detection,
     box: Box,
     size_px: tuple[float, float],
     size_mm: tuple[float, float],
@@ -149,7 +152,7 @@ def _stitched(
 ) -> Stitched:
     defect = Defect(
         kind=kind,
-        score=strongest.score,
+        score=score,
         box_xyxy=box,
         length_px=round(size_px[0], 1),
         width_px=round(size_px[1], 1),
@@ -157,7 +160,7 @@ def _stitched(
         width_mm=round(size_mm[1], 4),
         outlined=outlined,
     )
-    return Stitched(defect, strongest)
+    return Stitched(defect, clearest)
 
 
 def _joined_across_seams(

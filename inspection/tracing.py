@@ -18,7 +18,11 @@ BLOCK_PX = 144
 CONTEXT_PX = 24
 WINDOW_PX = BLOCK_PX + 2 * CONTEXT_PX
 
-_LEAST_COVER = 0.2
+_LEAST_COVER = 0.02
+"""So low that a faint scratch stays in one piece where it crosses a dot."""
+_LEAST_COMPACT_COVER = 0.2
+_COMPACT_PX = 40
+"""What is no longer than this has no faint stretch to bridge, and must not take in a nearby dot."""
 _FOLLOW_PX = 8
 
 Outliner = Callable[[Sequence[Pixels]], Sequence[NDArray[np.float32]]]
@@ -49,9 +53,11 @@ class Tracer:
             windows = [self._window(block) for block in ready]
             covers = self._outliner([strip.cut(window) for window in windows])
             for block, window, cover in zip(ready, windows, covers, strict=True):
-                for piece in _pieces(cover, window, _box(block) & self._region):
+                part = _box(block) & self._region
+                left, top, right, bottom = part.moved(-window.left, -window.top)
+                for piece in _pieces(cover[top:bottom, left:right], part[:2], _LEAST_COVER):
                     self._pieces.append(piece)
-                    self._want(piece.box.grown(_FOLLOW_PX))
+                    self._want(piece.reach.grown(_FOLLOW_PX))
 
     def outlines(self) -> list[Outline]:
         """Everything traced so far, with the pieces that touch across blocks made one."""
@@ -65,7 +71,8 @@ class Tracer:
             for dx, dy in ((1, -1), (1, 0), (1, 1), (0, 1))
             if (x + dx, y + dy) in owner
         )
-        return [Outline.joined(group) for group in connected(self._pieces, links)]
+        whole = (Outline.joined(group) for group in connected(self._pieces, links))
+        return [part for outline in whole for part in _tightened(outline)]
 
     def _want(self, box: Box) -> None:
         self._wanted.update(set((box & self._region).cells(BLOCK_PX)) - self._done)
@@ -86,15 +93,27 @@ def _box(block: _Block) -> Box:
     return Box(0, 0, BLOCK_PX, BLOCK_PX).moved(block[0] * BLOCK_PX, block[1] * BLOCK_PX)
 
 
-def _pieces(window_cover: NDArray[np.float32], window: Box, part: Box) -> Iterator[Outline]:
-    left, top, right, bottom = part.moved(-window.left, -window.top)
-    cover = window_cover[top:bottom, left:right]
-    covered = cover >= _LEAST_COVER
+def _pieces(
+    cover: NDArray[np.float32], corner_xy: Sequence[int], least: float
+) -> Iterator[Outline]:
+    covered = cover >= least
     if not covered.any():
         return
     count, labels = cv2.connectedComponents(covered.view(np.uint8))
-    y, x = np.nonzero(covered)
-    xy = np.stack((x + part.left, y + part.top), axis=1).astype(np.int32)
+    xy = (np.argwhere(covered)[:, ::-1] + corner_xy).astype(np.int32)
     labels, values = labels[covered], cover[covered]
     for label in range(1, count):
         yield Outline(xy[labels == label], values[labels == label])
+
+
+def _tightened(outline: Outline) -> Iterator[Outline]:
+    if outline.cover.max() < _LEAST_COMPACT_COVER:
+        return
+    reach = outline.reach
+    if max(reach.width, reach.height) > _COMPACT_PX:
+        yield outline
+        return
+    cover = np.zeros((reach.height, reach.width), np.float32)
+    x, y = (outline.xy - reach[:2]).T
+    cover[y, x] = outline.cover
+    yield from _pieces(cover, reach[:2], _LEAST_COMPACT_COVER)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -48,6 +49,8 @@ class Evaluation(Record):
     map50: float | None
     """COCO mAP at IoU 0.5, in percent."""
     map50_95: float | None
+    map50_area: float | None
+    """As the area under the curve. COCO's 101 points take a whole percent for the first miss."""
     defects_found: int
     """True defects that a listed one touches, at the model's thresholds."""
     false_defects: int
@@ -74,12 +77,13 @@ def summarise(
     bad = [o.result.verdict for o in outcomes if any(map(scored, o.marks))]
     good = [o.result.verdict for o in outcomes if not o.marks]
     best = [o.best_for(mark) for o in outcomes for mark in o.marks if scored(mark)]
-    map50, map50_95 = mean_average_precision(outcomes, classes)
+    map50, map50_95, map50_area = mean_average_precision(outcomes, classes)
     return Evaluation(
         images=len(outcomes),
         defects=len(best),
         map50=map50,
         map50_95=map50_95,
+        map50_area=map50_area,
         defects_found=sum(d is not None and d.score >= least_score for d in best),
         false_defects=sum(d.score >= least_score for o in outcomes for d in o.false_defects()),
         bad_images=len(bad),
@@ -96,8 +100,8 @@ def scored(mark: Mark) -> bool:
 
 def mean_average_precision(
     outcomes: Sequence[Outcome], classes: Sequence[str]
-) -> tuple[float | None, float | None]:
-    """At IoU 0.5, and over 0.5 to 0.95, by pycocotools. None where there is nothing to find."""
+) -> tuple[float | None, ...]:
+    """COCO's at IoU 0.5 and over 0.5 to 0.95, then the area at 0.5. None if nothing is to find."""
     truths, listed = [], []
     for image, outcome in enumerate(outcomes):
         for mark in outcome.marks:
@@ -112,13 +116,16 @@ def mean_average_precision(
         sets = (_coco(part, len(outcomes), len(classes)) for part in (truths, listed))
         evaluator = COCOeval(*sets, iouType="bbox")
         evaluator.params.areaRng, evaluator.params.maxDets = [[0, float("inf")]], [1000]
+        coco_recalls = evaluator.params.recThrs
+        recalls = evaluator.params.recThrs = np.union1d(coco_recalls, np.arange(0.0005, 1, 0.001))
         evaluator.evaluate()
         evaluator.accumulate()
     precision = evaluator.eval["precision"]  # IoU, recall, class, area, count; -1 for no truth.
     if not (precision >= 0).any():
-        return None, None
-    at_50, overall = (round(100 * float(p[p >= 0].mean()), 2) for p in (precision[0], precision))
-    return at_50, overall
+        return None, None, None
+    coco = np.isin(recalls, coco_recalls)
+    parts = precision[0, coco], precision[:, coco], precision[0, ~coco]
+    return tuple(round(100 * float(part[part >= 0].mean()), 2) for part in parts)
 
 
 def _touches(box: Box, mark: Mark) -> bool:

@@ -62,7 +62,9 @@ def evaluate(
         print(json.dumps(summary.model_dump() | {"provenance": provenance.model_dump()}))
         return
     print(describe(provenance))
-    print(f"mAP@0.5             {summary.map50}")
+    print(
+        f"mAP@0.5             {summary.map50} (COCO), {summary.map50_area} (area under the curve)"
+    )
     print(f"mAP@0.5:0.95        {summary.map50_95}")
     print(f"defects found       {summary.defects_found} of {summary.defects}")
     print(f"false defects       {summary.false_defects}")

@@ -20,6 +20,7 @@ from service.cli.terminal import (
 
 _COLOURS = {"OK": "green", "NG": "red", "REVIEW": "yellow", "ERROR": "magenta"}
 _MOST_ROWS = 200
+_TABLE_COLUMNS = 160
 
 
 def inspect(
@@ -95,6 +96,7 @@ def _print_table(image: str, result: Result) -> None:
         sizes = f"{d.length_mm:.3f}", f"{d.width_mm:.3f}", f"{d.length_px:.1f}", f"{d.width_px:.1f}"
         box = ",".join(map(str, d.box_xyxy))
         table.add_row(str(index), printable(d.kind), f"{d.score:.2f}", *sizes, box)
-    console.print(table, width=max(console.width, 110), crop=False)
+    console.width = max(console.width, _TABLE_COLUMNS)  # Better wrapped than cut.
+    console.print(table)
     if len(result.defects) > _MOST_ROWS:
         console.print(f"  and {len(result.defects) - _MOST_ROWS} more; --json lists all")

@@ -64,6 +64,7 @@ def test_a_summary_counts_what_was_found_and_leaves_out_what_is_not_rated():
         least_score=0.5,
     )
     assert summary.map50 == 50.5  # 51 of COCO's 101 recall points, at full precision.
+    assert summary.map50_area == 50
     assert (summary.defects, summary.defects_found, summary.false_defects) == (2, 1, 1)
     assert (summary.bad_images, summary.bad_images_caught) == (2, 1)
     assert (summary.good_images, summary.good_images_passed) == (1, 0)
