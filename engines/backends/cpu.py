@@ -18,9 +18,10 @@ class CpuBackend:
 
     def __init__(self, model: Model, workers: Workers) -> None:
         self._workers, self._tile_px = workers, model.card.tile_px
-        self._screen = CpuScreen(model, workers.count)
+        screen = workers.submit(0, partial(CpuScreen, model, workers.count))
         self._second_threshold = model.card.screen.second_threshold
         self._detector = load_network(model, DETECTOR, self._tile_px, workers.count)
+        self._screen = screen.result()
 
     def scan(self, band: Pixels, lefts: Sequence[int], request: Request) -> list[Future[TileScan]]:
         tiles = (band[:, left : left + self._tile_px] for left in lefts)
