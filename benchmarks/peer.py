@@ -21,8 +21,9 @@ ROI = np.s_[3468 : 3468 + 18064, 1418 : 1418 + 13548]
 
 def exported(network: str) -> str:
     model = YOLO(f"{network}.yaml")
+    settings = model.model.args
     model.model = DetectionModel(f"{network}.yaml", nc=2, verbose=False)
-    model.model.args, model.model.task = model.overrides, "detect"
+    model.model.args, model.model.task = settings, "detect"
     return model.export(format="openvino", imgsz=TILE_PX)
 
 
