@@ -16,6 +16,7 @@ PLATE = Box(1418, 3468, 1418 + 13548, 3468 + 18064)
 
 _PERIOD_PX = 509
 """The surface repeats across the plate. A prime, so that each tile sees another part of it."""
+_DRAWN_ROWS = 1024
 _BLOCK_ROWS = 64
 _UNIT_GAIN = 200
 _CLEARANCE_PX = 40
@@ -94,12 +95,17 @@ def _periodic_strip(look: Look, height: int, rng: np.random.Generator) -> NDArra
     dots = dots[(dots[:, 0] >= 0) & (dots[:, 0] < _PERIOD_PX)]
     dots += rng.uniform(-look.jitter, look.jitter, dots.shape) * pitch
     dots[:, 1] = np.interp(dots[:, 1], unstretched, y)
-    dots = np.concatenate([dots + np.array((shift * _PERIOD_PX, 0)) for shift in (-1, 0, 1)])
 
-    light = surface.draw_dots(look, dots, (_PERIOD_PX, height), rng)
-    light *= np.linspace(1, rng.uniform(0.85, 1.1), height, dtype=np.float32)[:, None]
-    cv2.scaleAdd(surface.sensor_noise(light.shape, rng), look.noise_sigma, light, light)
-    return surface.to_pixels(light)
+    strip = np.empty((height, _PERIOD_PX), np.uint8)
+    lamp = np.linspace(1, rng.uniform(0.85, 1.1), height, dtype=np.float32)[:, None]
+    for top in range(0, height, _DRAWN_ROWS):
+        rows = slice(top, min(top + _DRAWN_ROWS, height))
+        near = dots[(dots[:, 1] > top - 16) & (dots[:, 1] < rows.stop + 16)]
+        near = np.concatenate([near + np.array((turn * _PERIOD_PX, -top)) for turn in (-1, 0, 1)])
+        light = surface.draw_dots(look, near, (_PERIOD_PX, rows.stop - top), rng) * lamp[rows]
+        cv2.scaleAdd(surface.sensor_noise(light.shape, rng), look.noise_sigma, light, light)
+        strip[rows] = surface.to_pixels(light)
+    return strip
 
 
 def _flaws(look: Look, plate: Box, count: int, rng: np.random.Generator) -> list[Flaw]:

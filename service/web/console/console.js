@@ -85,7 +85,7 @@ async function showPanel(panel) {
 function row(panel) {
   const tr = element("tr");
   tr.append(
-    element("td", new Date(panel.started_at).toLocaleTimeString()),
+    element("td", new Date(panel.started_at).toLocaleTimeString([], { hourCycle: "h23" })),
     element("td", panel.part_id ?? ""),
     element("td", panel.verdict, panel.verdict),
     element("td", panel.defects.length),
