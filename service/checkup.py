@@ -73,7 +73,7 @@ def check_station(path: Path | None) -> Iterator[Check]:
         source = config.source(recipe)
         if source is None:
             raise DoubtError("there is none, so only uploads are inspected", "add a [camera] table")
-        if problem := _first_problem(Feed(source, config.ring_rows, config.budget_s)):
+        if problem := _first_problem(Feed(source, config.ring_height, config.budget_s)):
             raise InputError(problem)
         return f"{source.columns} columns, started{' (simulated)' * source.simulated}"
 

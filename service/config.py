@@ -17,6 +17,7 @@ from service.recipes import load_recipe, recipe_book
 from service.toml_files import load_toml
 
 DATABASE = "panels.sqlite"
+_USUAL_RING_ROWS = 24_576
 
 Camera = Annotated[SimulatedLine | GenICamCamera, Field(discriminator="kind")]
 
@@ -33,7 +34,7 @@ class Config(Record):
     """The line's recipe: a name, or a TOML file."""
     recipe_dir: LocalPath | None = None
     budget_s: float = Field(12, gt=0, le=3600)
-    ring_rows: int = Field(24_576, ge=8192, le=1 << 20)
+    ring_rows: int | None = Field(None, ge=8192, le=1 << 20)
     max_upload_mb: int = Field(2048, gt=0)
     camera: Camera | None = None
     """None gives a station that inspects only uploads."""
@@ -48,6 +49,12 @@ class Config(Record):
         if self.recipe.lower().endswith(".toml"):
             object.__setattr__(self, "recipe", str(beside_the_file(Path(self.recipe), info)))
         return self
+
+    @property
+    def ring_height(self) -> int:
+        """A camera can deliver a whole frame while the last is still being inspected."""
+        rows = self.camera.rows * 3 // 2 if isinstance(self.camera, GenICamCamera) else 0
+        return self.ring_rows or max(rows, _USUAL_RING_ROWS)
 
     def recipes(self) -> tuple[Recipe, dict[str, Recipe]]:
         """The line's recipe, and all that an upload may name."""

@@ -54,7 +54,7 @@ class Station:
             parts.callback(self.evidence.close)
             self.inspector = parts.enter_context(Inspector(model, config.backend))
             budget_s = config.budget_s - min(_STORING_S, config.budget_s / 10)
-            self.feed = Feed(source, config.ring_rows, budget_s) if source else None
+            self.feed = Feed(source, config.ring_height, budget_s) if source else None
             self._parts = parts.pop_all()
         simulated = bool(source and source.simulated)
         self.provenance = self.inspector.provenance(self.recipe, Options(config.dense), simulated)
