@@ -17,6 +17,7 @@ from service.recipes import load_recipe, recipe_book
 from service.toml_files import load_toml
 
 DATABASE = "panels.sqlite"
+UPLOAD_PREFIX = "upload-in-progress-"
 _USUAL_RING_ROWS = 24_576
 
 Camera = Annotated[SimulatedLine | GenICamCamera, Field(discriminator="kind")]

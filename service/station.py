@@ -20,7 +20,7 @@ from engines.pipeline import Inspection, Inspector, Options
 from inspection.appearance import StreakMemory
 from inspection.recipes import Recipe
 from inspection.results import Fault, Verdict
-from service.config import DATABASE, Config
+from service.config import DATABASE, UPLOAD_PREFIX, Config
 from service.files import inspect_file
 from service.metrics import Metrics
 from service.panels import NewPanel, Panel, Pass
@@ -46,6 +46,8 @@ class Station:
         config.check_line(self.recipe, model)
         source = config.source(self.recipe)
         config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for orphan in config.data_dir.glob(f"{UPLOAD_PREFIX}*"):  # Left by a crash.
+            orphan.unlink()
         self.token = load_token(config.data_dir)
         with ExitStack() as parts:
             self.database = Database(config.data_dir / DATABASE)

@@ -17,6 +17,8 @@ def load_toml(path: Path, record: type[Loaded], **defaults: Any) -> Loaded:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
+        if not text.strip():
+            raise InputError(f"{path} is empty")
         if len(text) > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES} bytes")
         return record.model_validate(

@@ -14,7 +14,7 @@ from inspection.records import InputError
 from inspection.rows import Pixels
 
 _SCORE_TOLERANCE = 0.15
-"""For the worst of all predictions. It leaves room for bf16 and for 8-bit integers."""
+"""For the worst of all predictions. It leaves room for 8-bit integers."""
 _BOX_TOLERANCE = 0.15
 """As a share of the box's longer side."""
 
@@ -31,7 +31,7 @@ class Reference:
 
     def agrees_with(self, path: Path, ranges: Ranges | None = None) -> bool:
         size_px, _, channels = self.tiles[0].shape
-        exported = CpuNetwork(path, size_px, channels, 1, ranges)
+        exported = CpuNetwork(path, size_px, channels, 1, ranges, fp32=ranges is None)
         pairs = zip(self.tiles, self.outputs, strict=True)
         return all(_close(exported(tile), expected) for tile, expected in pairs)
 

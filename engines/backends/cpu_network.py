@@ -28,16 +28,29 @@ class CpuNetwork:
     """
 
     def __init__(
-        self, path: Path, size_px: int, channels: int, threads: int, ranges: Ranges | None = None
+        self,
+        path: Path,
+        size_px: int,
+        channels: int,
+        threads: int,
+        ranges: Ranges | None = None,
+        fp32: bool = False,
     ) -> None:
-        """With `ranges`, the convolutions that they name run in 8-bit integers."""
-        settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads}
+        """With `ranges`, the convolutions that they name run in 8-bit integers.
+
+        Unless `fp32` is set, the rest runs in bf16 on a CPU that has it.
+        """
+        settings: dict[str, object] = {
+            "NUM_STREAMS": threads,
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,
+        }
+        if fp32:
+            settings["INFERENCE_PRECISION_HINT"] = "f32"
         try:
             graph = read_graph(path, size_px, channels)
             quantise(graph, ranges or {})
-            self._compiled = openvino.Core().compile_model(
-                graph, "CPU", settings | {"ENABLE_CPU_PINNING": False}
-            )
+            self._compiled = openvino.Core().compile_model(graph, "CPU", settings)
         except RuntimeError as error:
             raise BackendError(f"OpenVINO cannot load {path}: {error}") from error
         self._local = threading.local()

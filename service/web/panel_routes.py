@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from inspection.records import InputError, Record
 from service import recipes
+from service.config import UPLOAD_PREFIX
 from service.panels import Page, Panel, Pass
 from service.store.database import LARGEST_ID, Search, StoreError
 from service.web.access import TheStation, may_change, may_read
@@ -95,7 +96,9 @@ async def upload(request: Request, station: TheStation, given: Annotated[Upload,
     state.uploads += 1
     try:
         async with state.upload_turn:
-            with tempfile.NamedTemporaryFile(prefix="upload-", dir=station.config.data_dir) as file:
+            with tempfile.NamedTemporaryFile(
+                prefix=UPLOAD_PREFIX, dir=station.config.data_dir
+            ) as file:
                 await _receive(request, file, station.config.max_upload_mb)
                 arguments = FilePath(file.name), chosen, part, given.bit_depth
                 return await anyio.to_thread.run_sync(station.inspect_upload, *arguments)

@@ -23,6 +23,7 @@ def test_a_file_from_windows_is_the_same_recipe(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (b"", "is empty"),
         (b"overlap = 10", "overlap: unknown key"),
         (b"overlap_px = 0", "greater than or equal to 10"),
         (
@@ -37,7 +38,7 @@ def test_a_file_from_windows_is_the_same_recipe(tmp_path):
         (b"a = " + b"[" * 5000, "nested too deeply"),
         (b"#" * (1 << 21), "larger than the limit"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_wrong_recipe_names_its_cause(tmp_path, content, message):
     (tmp_path / "r.toml").write_bytes(content)

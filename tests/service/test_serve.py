@@ -61,8 +61,10 @@ def test_the_line_stores_each_verdict_before_it_prints_it(tmp_path):
         assert station.get("/readyz").json() == {"ready": True, "problems": []}
         assert 'aoi_panels_total{verdict="ERROR"} 0.0' in station.get("/metrics").text
         station.process.kill()
+    (orphan := station.folder / "upload-in-progress-x").touch()
     with serving(tmp_path) as station:
         panels = station.get("/api/v1/panels").json()["items"][::-1][:6]
+        assert not orphan.exists()
         station.process.terminate()
         assert station.process.wait() == 0
 
