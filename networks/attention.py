@@ -27,13 +27,13 @@ class TransformerEncoder(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        cells: Tensor = x.flatten(2).transpose(1, 2)
+        cells = x.flatten(2).transpose(1, 2)
         projected = self.query_key_value(self.attention_norm(cells))
         query, key, value = projected.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(query, key, value)
         cells = cells + self.merge(attended.transpose(1, 2).flatten(2))
-        cells = cells + self.mlp(cells)
-        return cells.transpose(1, 2).reshape(x.shape)
+        y: Tensor = cells + self.mlp(cells)
+        return y.transpose(1, 2).reshape(x.shape)
 
 
 class CoordinateAttention(nn.Module):
