@@ -109,16 +109,20 @@ class Inspector:
                     rows.release(tally.first_row_needed)
 
         stitched = tally.defects(recipe.mm_per_px) if tally else []
-        defects, findings = tuple(defect for defect, _ in stitched), Findings()
+        findings = Findings()
         if not faults:
             with _noted_in(faults):
-                findings = appearance.finish([d for d in defects if d.score >= thresholds.review])
+                findings = appearance.finish(
+                    [d for d, _ in stitched if d.score >= thresholds.review]
+                )
                 faults += findings.faults
                 rows.release(rows.height)
                 rows.confirm()
                 wait_until(options.deadline_s, ())
         rows.release(rows.height)
 
+        stitched = [found for found in stitched if found.defect not in findings.rims]
+        defects = tuple(defect for defect, _ in stitched)
         coverage = tally.coverage(healthy=not faults) if tally else Coverage()
         if coverage.tiles_overflowed:
             message = f"{coverage.tiles_overflowed} tiles held more candidates than can be listed"

@@ -7,6 +7,7 @@ import numpy as np
 
 from inspection.appearance.blanks import blank_rows
 from inspection.appearance.cells import CELL_PX, Mask, grown, percentiles
+from inspection.appearance.chips import missing_pieces
 from inspection.appearance.deviations import Scales, deviations, residuals
 from inspection.appearance.health import Health, measure_health
 from inspection.appearance.limits import AppearanceLimits, HealthLimits, Span
@@ -43,7 +44,7 @@ def learn_limits(images: Iterable[tuple[Pixels, Mask]]) -> AppearanceLimits:
     samples = [_sample(*image) for image in images if min(image[1].shape) >= SMALLEST_PX]
     common = _COMMON_SHARE * len(samples)
     white = sum(_has_white_margins(sample.survey) for sample in samples) > common
-    ragged = sum(bool(sample.outline.chipped.any()) for sample in samples)
+    ragged = sum(map(_is_ragged, samples))
     blank = sum(bool(blank_rows(sample.survey, sample.outline)) for sample in samples)
 
     healths, levels, textures = [], [], []
@@ -72,6 +73,12 @@ def _sample(pixels: Pixels, labelled: Mask) -> _Sample:
     marked = np.logical_or.reduceat(labelled, np.arange(0, labelled.shape[0], CELL_PX), axis=0)
     marked = np.logical_or.reduceat(marked, np.arange(0, labelled.shape[1], CELL_PX), axis=1)
     return _Sample(survey, outline, outline.inside & ~grown(np.ascontiguousarray(marked), 1))
+
+
+def _is_ragged(sample: _Sample) -> bool:
+    survey, outline, _ = sample
+    missing = outline.inside.any() and missing_pieces(survey, outline, ())[0].any()
+    return bool(missing or outline.chipped.any())
 
 
 def _has_white_margins(survey: Survey) -> bool:

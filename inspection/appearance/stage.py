@@ -1,7 +1,7 @@
 """One panel's way through the appearance stage."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from inspection.appearance.anomalies import anomaly, find_anomalies
 from inspection.appearance.blanks import blank_rows
 from inspection.appearance.cells import Grey, Mask, to_grey
+from inspection.appearance.chips import missing_pieces
 from inspection.appearance.deviations import deviations, residuals
 from inspection.appearance.explained import explained_cells
 from inspection.appearance.faults import Code
@@ -43,6 +44,8 @@ class Findings:
     """The plate's median grey level; 0 if there is no plate."""
     sharpness: float = 0.0
     """That of the plate's softest zone, from 0 to 1; 0 if there is no plate."""
+    rims: frozenset[Defect] = frozenset()
+    """The defects that are only the rim of a chip, which is among the anomalies."""
 
 
 class Appearance:
@@ -104,10 +107,15 @@ class Appearance:
         faults = faults or [*self._blank(outline)]
         anomalies = [*find_streaks(self._surround.conveyor_rows(outline), outline.box)]
         # On an image that is not sound, every further finding would be an echo of the fault.
+        rims: frozenset[Defect] = frozenset()
         if not faults:
+            if self._limits.straight_edges:
+                missing, rims = missing_pieces(self._survey, outline, defects)
+                outline = replace(outline, chipped=outline.chipped | missing)
+            defects = [defect for defect in defects if defect not in rims]
             anomalies += self._on_plate(outline, wanted, defects, streaks=anomalies)
             anomalies += (anomaly("stray_object", b) for b in self._surround.strays(outline, lit))
-        return Findings(tuple(anomalies), tuple(faults), health.level, health.sharpness)
+        return Findings(tuple(anomalies), tuple(faults), health.level, health.sharpness, rims)
 
     def thumbnail(self) -> Grey:
         """A grey picture of the region, at most 1200 px a side, black where not yet surveyed."""

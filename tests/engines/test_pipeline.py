@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 from engines.backends.protocol import BackendError
 from engines.model import load_model
 from engines.pipeline import Inspector, Options
+from inspection.geometry import Box
 from inspection.recipes import Recipe, Thresholds
 from inspection.results import Fault
 from inspection.rows import ArrayRows, RowsMissingError
 from tests.engines.stand_ins import Tampered, nothing, perfect
+from tests.inspection.appearance.scenes import chipped, recipe_for
 from tests.scenery import dot, plate, scratch
 
 WHOLE = Recipe(name="whole")
@@ -148,3 +150,16 @@ def test_a_back_end_that_finds_nothing_fails_the_start_up_test():
 
     with pytest.raises(BackendError, match="failed the start-up test"):
         Inspector(load_model(), blind)
+
+
+@pytest.mark.parametrize("has_roi", [False, True])
+@pytest.mark.parametrize("legs_px", [40, 150])
+def test_a_chipped_corner_is_review_and_a_dot_near_it_is_still_ng(inspector, has_roi, legs_px):
+    frame, box = np.full((1400, 1000), 6, np.uint8), Box(180, 400, 820, 1040)
+    frame[400:1040, 180:820] = plate(640, 640)
+    frame = chipped(frame, (180, 400), legs_px)
+    pixels, recipe = (frame, recipe_for(box)) if has_roi else (frame[400:1040, 180:820], WHOLE)
+    result = inspector.inspect(ArrayRows(pixels), recipe).result
+    assert (result.verdict, [a.kind for a in result.anomalies]) == ("REVIEW", ["chipped_edge"])
+    dot(frame, 180 + legs_px, 400 + legs_px)
+    assert inspector.inspect(ArrayRows(pixels), recipe).result.verdict == "NG"

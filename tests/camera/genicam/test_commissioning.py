@@ -96,7 +96,7 @@ def test_the_way_from_a_boxed_camera_to_a_first_verdict(aoi, replay):
     draft = "recipe draft good.tif --out mine.toml --mm-per-px 0.02 0.025"
     aoi(draft)
     recipe = tomllib.loads(Path("mine.toml").read_text())
-    roi = {"left": 200, "top": 240, "width": 640, "height": 640}
+    roi = {"left": 168, "top": 208, "width": 704, "height": 704}  # The plate, and 32 px of room.
     assert recipe["roi"] == pytest.approx(roi, abs=2)
     assert recipe["mm_per_px"] == {"across": 0.02, "along": 0.025}
     assert recipe["model"] == load_model().sha256[:12]

@@ -53,9 +53,9 @@ def test_a_spot_that_is_out_of_focus_is_found(limits, plate):
 @pytest.mark.parametrize("level", [0, 255])
 def test_listed_defects_are_not_anomalies_as_well(limits, plate, level):
     cv2.circle(plate, (800, 200), 12, level, -1)
-    cv2.circle(plate, (4, 700), 12, level, -1)
+    cv2.circle(plate, (17, 700), 12, level, -1)
     points = [
-        defect("point", box, 25, 25) for box in (Box(788, 188, 813, 213), Box(0, 688, 17, 713))
+        defect("point", box, 25, 25) for box in (Box(788, 188, 813, 213), Box(5, 688, 30, 713))
     ]
     line = scratch(plate, level)
     assert names(examine(plate, limits, defects=[line, *points])) == []
