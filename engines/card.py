@@ -45,6 +45,11 @@ class KnownAnswer(Record):
     score: float
     box_xyxy: Box
 
+    @property
+    def screen_threshold(self) -> float:
+        """One that the tile must pass."""
+        return self.screen_score / 2
+
 
 class ModelCard(Record):
     format: Literal[1] = 1

@@ -16,7 +16,7 @@ def check_known_answer(backend: Backend, model: Model) -> None:
         least_score = max(known.score - _SCORE_TOLERANCE, known.score / 2)
         return backend.scan(tile, (0,), Request(least_score, screen_threshold, 0))[0].result()
 
-    candidates = scan(known.screen_score / 2 if backend.screens else None).candidates
+    candidates = scan(known.screen_threshold if backend.screens else None).candidates
     if candidates is None:
         raise BackendError(f"{backend.name} failed the start-up test: its screen missed the defect")
     expected = known.box_xyxy.grown(2)

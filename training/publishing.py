@@ -126,7 +126,13 @@ def _calibrated(draft: Model, data: Dataset, deadline_s: float) -> ModelCard:
         def held_out() -> Iterator[Scene]:
             return _until(time.monotonic() + 0.17 * left_s, data.held_out())
 
-        screen_card = calibrate_screen(CpuScreen(draft, 1), data.tile_px, held_out, detector_finds)
+        screen = CpuScreen(draft, 1)
+        screen_card = calibrate_screen(screen, data.tile_px, held_out, detector_finds)
+        known = draft.known_tile(), draft.card.known_answer.screen_threshold
+        if not screen.suspects(*known, screen_card.second_threshold):
+            # A second look that clears the known tile would fail every start-up test.
+            unproven = {"second_threshold": None, "clean_share_passed": None}
+            screen_card = screen_card.model_copy(update=unproven)
 
     summary = evaluation.summarise(outcomes, data.classes, thresholds.review)
     measured = summary.model_dump(
