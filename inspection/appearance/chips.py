@@ -12,12 +12,12 @@ from inspection.results import Defect
 
 
 def missing_pieces(
-    survey: Survey, outline: Outline, defects: Sequence[Defect]
+    survey: Survey, outline: Outline, wanted: Mask, defects: Sequence[Defect]
 ) -> tuple[Mask, frozenset[Defect]]:
-    """The cells that show conveyor from an edge inward, and the defects that are their rims."""
+    """The wanted cells that show conveyor from an edge inward, and the defects on their rims."""
     missing = np.zeros(survey.cells.shape, np.bool_)
     lit = lit_level(outline.conveyor_level, percentiles(survey.level[outline.inside], 50)[0])
-    dark = (survey.level < lit) & (outline.inside | outline.chipped)
+    dark = (survey.level < lit) & (outline.inside | outline.chipped) & wanted
     if not dark.any():
         return missing, frozenset()
     at_edge = grown(~outline.inside, 1)

@@ -77,7 +77,7 @@ def _sample(pixels: Pixels, labelled: Mask) -> _Sample:
 
 def _is_ragged(sample: _Sample) -> bool:
     survey, outline, _ = sample
-    missing = outline.inside.any() and missing_pieces(survey, outline, ())[0].any()
+    missing = outline.inside.any() and missing_pieces(survey, outline, outline.inside, ())[0].any()
     return bool(missing or outline.chipped.any())
 
 

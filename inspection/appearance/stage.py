@@ -110,10 +110,13 @@ class Appearance:
         rims: frozenset[Defect] = frozenset()
         if not faults:
             if self._limits.straight_edges:
-                missing, rims = missing_pieces(self._survey, outline, defects)
+                missing, rims = missing_pieces(self._survey, outline, wanted, defects)
                 outline = replace(outline, chipped=outline.chipped | missing)
             defects = [defect for defect in defects if defect not in rims]
-            anomalies += self._on_plate(outline, wanted, defects, streaks=anomalies)
+            on_plate = [*self._on_plate(outline, wanted, defects, streaks=anomalies)]
+            # A defect gives way only to a finding that keeps the panel from being OK.
+            rims = rims if on_plate else frozenset()
+            anomalies += on_plate
             anomalies += (anomaly("stray_object", b) for b in self._surround.strays(outline, lit))
         return Findings(tuple(anomalies), tuple(faults), health.level, health.sharpness, rims)
 

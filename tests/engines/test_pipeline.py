@@ -163,3 +163,13 @@ def test_a_chipped_corner_is_review_and_a_dot_near_it_is_still_ng(inspector, has
     assert (result.verdict, [a.kind for a in result.anomalies]) == ("REVIEW", ["chipped_edge"])
     dot(frame, 180 + legs_px, 400 + legs_px)
     assert inspector.inspect(ArrayRows(pixels), recipe).result.verdict == "NG"
+
+
+def test_a_dot_beside_an_ignored_notch_is_not_taken_for_its_rim(inspector):
+    pixels = plate(640, 640)
+    pixels[288:352, :48] = 6
+    notch = {"name": "notch", "box_mm": (0, 280, 52, 360)}
+    recipe = Recipe(name="notched", mm_per_px={"across": 1, "along": 1}, ignored=[notch])
+    inspector.backend.output = perfect
+    result = inspector.inspect(ArrayRows(dot(pixels, 61, 320)), recipe).result
+    assert (result.verdict, len(result.defects)) == ("NG", 1)
