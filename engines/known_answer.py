@@ -1,6 +1,6 @@
 """The start-up test: a back end must say about the model's own tile what PyTorch said."""
 
-from engines.backends.protocol import Backend, BackendError, Request, TileScan
+from engines.backends.protocol import Backend, BackendError, Request
 from engines.model import Model
 from inspection.geometry import Box
 
@@ -11,12 +11,9 @@ _LEAST_IOU = 0.5
 
 def check_known_answer(backend: Backend, model: Model) -> None:
     known, tile = model.card.known_answer, model.known_tile()
-
-    def scan(screen_threshold: float | None) -> TileScan:
-        least_score = max(known.score - _SCORE_TOLERANCE, known.score / 2)
-        return backend.scan(tile, (0,), Request(least_score, screen_threshold, 0))[0].result()
-
-    candidates = scan(known.screen_threshold if backend.screens else None).candidates
+    least_score = max(known.score - _SCORE_TOLERANCE, known.score / 2)
+    request = Request(least_score, known.screen_threshold if backend.screens else None, rank=0)
+    candidates = backend.scan(tile, (0,), request)[0].result().candidates
     if candidates is None:
         raise BackendError(f"{backend.name} failed the start-up test: its screen missed the defect")
     expected = known.box_xyxy.grown(2)

@@ -201,7 +201,7 @@ class Inspector:
 
 def _check_roi(recipe: Recipe, rows: Rows) -> None:
     frame = Box(0, 0, rows.width, rows.height)
-    if recipe.roi and recipe.roi.box | frame != frame:
+    if recipe.roi and not frame.holds(recipe.roi.box):
         raise InputError(
             f"the image is {rows.width} x {rows.height} px, too small for the region of recipe "
             f"{recipe.name}, which ends at ({recipe.roi.box.right}, {recipe.roi.box.bottom})"

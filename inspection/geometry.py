@@ -49,6 +49,10 @@ class Box(NamedTuple):
             max(self.bottom, other.bottom),
         )
 
+    def holds(self, other: "Box") -> bool:
+        """Whether `other` lies wholly inside."""
+        return self | other == self
+
     def iou(self, other: "Box") -> float:
         common = (self & other).area
         return common / (self.area + other.area - common) if common else 0.0

@@ -38,7 +38,7 @@ class Outline:
         return _around(self.xy)
 
     def within(self, box: Box) -> "Outline | None":
-        return self if self.reach | box == box else self._where(self._inside(box))
+        return self if box.holds(self.reach) else self._where(self._inside(box))
 
     def without(self, box: Box) -> "Outline | None":
         return self._where(~self._inside(box))

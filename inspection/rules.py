@@ -124,7 +124,7 @@ def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iter
 
 
 def _within(box: Box, areas: Sequence[Box]) -> bool:
-    return any(box & area == box for area in areas)
+    return any(area.holds(box) for area in areas)
 
 
 def _name(defect: Defect) -> str:

@@ -174,7 +174,7 @@ def _joined_across_seams(
         same = [i for i in index.touching(detection.box.grown(1)) if _continues(detection, kept[i])]
         higher = [i for i in same if _tier(kept[i], thresholds) > _tier(detection, thresholds)]
         around = (kept[i].box.grown(_SLACK_PX) for i in higher)
-        if any(detection.score < thresholds.review or box | detection.box == box for box in around):
+        if any(detection.score < thresholds.review or box.holds(detection.box) for box in around):
             continue  # It is a weaker view of the same thing.
         links += [(len(kept), i) for i in same if i not in higher]
         index.add(detection.box, len(kept))

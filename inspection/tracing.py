@@ -78,8 +78,7 @@ class Tracer:
         self._wanted.update(set((box & self._region).cells(BLOCK_PX)) - self._done)
 
     def _in_hand(self, block: _Block, strip: Strip) -> bool:
-        window = self._window(block) & self._region
-        return window & strip.box == window
+        return strip.box.holds(self._window(block) & self._region)
 
     def _window(self, block: _Block) -> Box:
         """Around the block, but pulled inside the region: padding would pass for a dark defect."""

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from engines.pipeline import Inspection
 from inspection.geometry import Box
+from service.pictures import to_picture
 
 _MAP_PX = 1200
 _CROP_PX = 192
@@ -60,8 +61,7 @@ def _marked(
     """`pixels`, which show `shown`, scaled to fit a square, with (box, label, colour) drawn."""
     zoom = side_px / max(shown.width, shown.height)
     size = max(round(shown.width * zoom), 1), max(round(shown.height * zoom), 1)
-    grey = pixels.ndim == 3 and pixels.shape[2] == 1
-    picture = Image.fromarray(pixels[..., 0] if grey else pixels).convert("RGB").resize(size)
+    picture = to_picture(pixels).convert("RGB").resize(size)
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(16)
     for box, label, colour in marks:
         scaled = Box(*(round(edge * zoom) for edge in box.moved(-shown.left, -shown.top))).grown(6)

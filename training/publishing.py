@@ -76,25 +76,23 @@ def publish(
 def _export(
     networks: Networks, data: Dataset, folder: Path
 ) -> tuple[KnownAnswer, dict[str, Ranges]]:
-    """Gives the known answer, and the ranges of each graph that still agrees in 8-bit integers."""
-    rng = np.random.default_rng(0)
-    typical = [data.draw(data.tile_px, data.tile_px, 8, rng).pixels for _ in range(_RANGE_TILES)]
-    int8_ranges: dict[str, Ranges] = {}
+    """Gives the known answer, and the detector's ranges if it still agrees in 8-bit integers."""
 
-    def exported(graph: Scores | ScoredBoxes, file: str, size_px: int, int8: bool) -> Reference:
-        path, reference = folder / file, Reference(graph, _around_defects(data, size_px))
-        export_graph(graph, size_px, data.channels, path)
-        reference.check(path)
-        if int8:
-            ranges = measure_ranges(read_graph(path, size_px, data.channels), typical)
-            if reference.agrees_with(path, ranges):
-                int8_ranges[file] = ranges
+    def exported(graph: Scores | ScoredBoxes, file: str, size_px: int) -> Reference:
+        reference = Reference(graph, _around_defects(data, size_px))
+        export_graph(graph, size_px, data.channels, folder / file)
+        reference.check(folder / file)
         return reference
 
     detector = ScoredBoxes(networks.detector, data.tile_px)
-    exported(Scores(networks.outliner), folder_layout.OUTLINER, WINDOW_PX, int8=False)
-    screened = exported(Scores(networks.screen), folder_layout.SCREEN, data.tile_px, int8=False)
-    detected = exported(detector, folder_layout.DETECTOR, data.tile_px, int8=True)
+    exported(Scores(networks.outliner), folder_layout.OUTLINER, WINDOW_PX)
+    screened = exported(Scores(networks.screen), folder_layout.SCREEN, data.tile_px)
+    detected = exported(detector, folder_layout.DETECTOR, data.tile_px)
+
+    rng, path = np.random.default_rng(0), folder / folder_layout.DETECTOR
+    typical = [data.draw(data.tile_px, data.tile_px, 8, rng).pixels for _ in range(_RANGE_TILES)]
+    ranges = measure_ranges(read_graph(path, data.tile_px, data.channels), typical)
+    int8_ranges = {path.name: ranges} if detected.agrees_with(path, ranges) else {}
 
     clearest = int(np.argmax([boxes[:, 4].max() for boxes in detected.outputs]))
     *corners, score, _ = max(detected.outputs[clearest].tolist(), key=lambda box: box[4])

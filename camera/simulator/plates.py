@@ -114,5 +114,5 @@ def _flaws(look: Look, plate: Box, count: int, rng: np.random.Generator) -> list
     shapes = [flaws.random_shape(rng, longest_px) for _ in range(2 * count + 8)]
     placed = flaws.scatter(shapes, (plate.width, plate.height), _CLEARANCE_PX, rng)
     moved = (shape.moved(plate.left, plate.top) for shape in placed)
-    inside = [s for s in moved if s.box_xyxy.grown(3) | plate == plate]
+    inside = [s for s in moved if plate.holds(s.box_xyxy.grown(3))]
     return [flaws.shade(shape, look, rng) for shape in inside[:count]]

@@ -29,6 +29,6 @@ def missing_pieces(
         window = slice(row, row + rows), slice(column, column + columns)
         missing[window] |= labels[window] == label
         around = survey.cells.box(column, row, columns, rows).grown(2 * CELL_PX)
-        rims.update(defect for defect in defects if defect.box_xyxy | around == around)
+        rims.update(defect for defect in defects if around.holds(defect.box_xyxy))
     beside = grown(missing, 1)
     return missing, frozenset(d for d in rims if beside[survey.cells.touching(d.box_xyxy)].any())

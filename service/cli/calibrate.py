@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from inspection.records import InputError
-from service.cli.scans import BitDepthOption, open_scan
-from service.cli.terminal import printable
+from service.cli.scans import open_scan
+from service.cli.terminal import BitDepthOption, printable
 
 app = typer.Typer(help="Calibrate a camera from scans.", no_args_is_help=True)
 

@@ -1,21 +1,11 @@
 """`aoi doctor`"""
 
-from pathlib import Path
-from typing import Annotated
-
 import typer
 
-from service.cli.terminal import FAILED, printable
+from service.cli.terminal import FAILED, ConfigOption, printable
 
 
-def doctor(
-    config: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="The station's TOML file.", show_default="the simulated line"
-        ),
-    ] = None,
-) -> None:
+def doctor(config: ConfigOption = None) -> None:
     """Check a stopped station, and say how to mend it. Exits with 2 if any check fails."""
     from service.checkup import State, check_station
 

@@ -8,8 +8,8 @@ import typer
 from pydantic import ValidationError
 
 from inspection.records import InputError, explain
-from service.cli.scans import BitDepthOption, open_scan
-from service.cli.terminal import ModelOption, printable
+from service.cli.scans import open_scan
+from service.cli.terminal import BitDepthOption, ModelOption, printable
 
 app = typer.Typer(help="Work with recipes.", no_args_is_help=True)
 

@@ -1,18 +1,12 @@
 """The scans that the commissioning commands read."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from inspection.records import InputError
 
 if TYPE_CHECKING:
     from camera.files.reader import FileRows
-
-BitDepthOption = Annotated[
-    int | None, typer.Option(min=9, max=16, metavar="N", help="The bits in use in 16-bit files.")
-]
 
 
 def open_scan(path: Path, bit_depth: int | None) -> "FileRows":

@@ -11,16 +11,11 @@ from typing import Annotated
 import typer
 
 from inspection.records import InputError
-from service.cli.terminal import describe, printable
+from service.cli.terminal import ConfigOption, describe, printable
 
 
 def serve(
-    config: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="The station's TOML file.", show_default="the simulated line"
-        ),
-    ] = None,
+    config: ConfigOption = None,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")
     ] = None,

@@ -19,6 +19,12 @@ DataArgument = Annotated[
 ModelOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A model folder.", show_default="bundled")
 ]
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="The station's TOML file.", show_default="the simulated line"
+    ),
+]
 BackendOption = Annotated[str, typer.Option(metavar="B", help="What runs the networks.")]
 BitDepthOption = Annotated[
     int | None, typer.Option(min=9, max=16, metavar="N", help="The bits in use in 16-bit files.")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from engines.pipeline import Inspection
+from service.pictures import to_picture
 
 _log = logging.getLogger(__name__)
 _MOST_WAITING = 4
@@ -54,6 +54,5 @@ def _write(pixels: NDArray[np.uint8], path: Path) -> None:
     """No reader ever sees half a file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_stem("partial")
-    grey = pixels.ndim == 3 and pixels.shape[2] == 1
-    Image.fromarray(pixels[..., 0] if grey else pixels).save(partial, quality=85, compress_level=1)
+    to_picture(pixels).save(partial, quality=85, compress_level=1)
     partial.replace(path)
