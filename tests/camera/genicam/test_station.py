@@ -23,6 +23,7 @@ from service.station import Station
 from service.web.app import create_app
 from tests.camera.feeding import PATIENCE_S, running, wait_until, wait_until_ready
 from tests.camera.producer import Replay
+from tests.inspection.appearance.scenes import chipped, stained
 from tests.scenery import dot
 
 PLATE = Box(8000, 200, 8640, 840)
@@ -138,6 +139,34 @@ def test_a_fault_makes_its_panel_error_and_the_next_good_plate_is_ok(line, fault
 )
 def test_a_frame_that_arrives_whole_but_shows_too_little_is_not_ok(line, spoil):
     assert line.judge("spoilt", line.replay.load(spoil(GOOD))).verdict != "OK"
+    assert line.judge("after").verdict == "OK"
+
+
+def filled(rows, columns, level=None):
+    def spoil(frame):
+        frame = frame.copy()
+        frame[rows, columns] = frame[rows, columns].mean() if level is None else level
+        return frame
+
+    return spoil
+
+
+@pytest.mark.parametrize(
+    ("spoil", "finding"),
+    [
+        (lambda frame: stained(frame, 8300, 500, 40, -0.25), "dark_area"),
+        (lambda frame: stained(frame, 8300, 500, 40, 0.25), "bright_area"),
+        (filled(slice(440, 560), slice(8240, 8360)), "missing_texture"),
+        (lambda frame: chipped(frame, (8000, 200), 80), "chipped_edge"),
+        (filled(slice(500, 520), slice(None), 0), "blank_rows"),
+        (filled(slice(740, 840), slice(None), 6), "plate_size"),
+        (filled(slice(200, 840), slice(8640, 9200), 90), "plate_outside"),
+    ],
+)
+def test_a_wrong_or_marked_plate_is_named_and_the_next_good_one_is_ok(line, spoil, finding):
+    panel = line.judge("spoilt", line.replay.load(spoil(GOOD)))
+    assert panel.verdict != "OK"
+    assert finding in [f.code for f in panel.faults] + [a.kind for a in panel.anomalies]
     assert line.judge("after").verdict == "OK"
 
 
