@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -34,6 +34,8 @@ from inspection.tracing import WINDOW_PX
 _log = logging.getLogger(__name__)
 
 FAULT_CODES = ("backend", "bad_input", "deadline", "internal", "overflow", *APPEARANCE_FAULTS)
+STAGES = ("rows", "detect", "trace", "stitch", "appearance", "rules")
+"""Where a panel's time goes: waiting for rows, waiting for the screen and the detector, and so on."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class Inspection:
     """Of the region that the result's coverage names."""
     crops: tuple[Crop | None, ...] = ()
     """One for each of the result's defects."""
+    light_level: float | None = None
+    """The plate's median grey level, if it was measured."""
+    sharpness: float | None = None
+    stage_s: Mapping[str, float] = field(default_factory=dict)
+    """The seconds of each of `STAGES`. Empty if no row was read."""
 
 
 class Inspector:
