@@ -129,8 +129,7 @@ def mean_average_precision(
 
 
 def _touches(box: Box, mark: Mark) -> bool:
-    left, top, right, bottom = box.grown(2)
-    return bool(((mark.x >= left) & (mark.x < right) & (mark.y >= top) & (mark.y < bottom)).any())
+    return mark.touches(box.grown(2))
 
 
 def _annotation(image: int, kind: int, box: Box) -> dict[str, Any]:
