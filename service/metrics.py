@@ -1,5 +1,6 @@
-"""The station's Prometheus metrics. Each series exists, at zero, from the start."""
+"""The station's Prometheus metrics. Each series exists from the start, and names its station."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from prometheus_client import (
@@ -14,80 +15,186 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from camera.feed import FAULT_CODES as FEED_FAULTS
-from camera.feed import Feed
+from camera.feed import Feed, LivePanel
+from engines import pipeline
 from engines.pipeline import FAULT_CODES as PANEL_FAULTS
+from engines.pipeline import Inspection
 from inspection.results import Provenance, Verdict
 from service.panels import Panel
+from service.trends import WINDOW_PANELS, Trends
 
+STAGES = getattr(pipeline, "STAGES", ())
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 10, 12, 20)
+_STAGE_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, *_SECONDS)
+_WHITE = 255
 
 
 class Metrics:
+    """The line's thread counts the line's panels. Any thread may count uploads, or collect."""
+
     def __init__(
-        self, feed: Feed | None, budget_s: float, line: Provenance, ready: Callable[[], bool]
+        self,
+        feed: Feed | None,
+        budget_s: float,
+        line: Provenance,
+        ready: Callable[[], bool],
+        name: str = "station",
+        fault_codes: tuple[str, ...] = (),
     ) -> None:
+        """`fault_codes` are those that the station itself can give a panel."""
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = registry = CollectorRegistry()
-
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(f"aoi_{name}", text, labels, registry=registry)
-
-        def histogram(name: str, text: str) -> Histogram:
-            return Histogram(f"aoi_{name}_seconds", text, buckets=_SECONDS, registry=registry)
-
-        def gauge(name: str, text: str, *labels: str) -> Gauge:
-            return Gauge(f"aoi_{name}", text, labels, registry=registry)
+        self._own = CollectorRegistry()
+        self.registry = CollectorRegistry()
+        self.registry.register(_OfStation(self._own, name))
+        self.line = line
+        """What judges the line's panels. Set it when the recipe changes."""
+        self._trends = trends = Trends()
+        counter, gauge, histogram = self._counter, self._gauge, self._histogram
 
         self._panels = counter("panels", "Panels from the line.", "verdict")
         self._uploads = counter("uploads", "Uploaded images.", "verdict")
         self._faults = counter("panel_faults", "Line panels not fully inspected, by cause.", "code")
         self._tiles = counter("tiles", "Tiles of line panels.")
         self._to_detector = counter("detector_tiles", "Of those, the ones sent to the detector.")
+        self._lost_rows = counter("lost_rows", "Rows of begun frames that never reached the ring.")
+        self._over_budget = counter("late_panels", "Line panels stored after the budget ran out.")
+        self.store_failures = counter("store_failures", "Verdicts that could not be stored.")
+        self.missed_triggers = counter("missed_triggers", "Triggers that could not be followed.")
+        self.overruns = counter("result_overruns", "Results ready before the last was taken.")
+
+        self._budget_s = budget_s
         self._cycle = histogram("cycle", "From a panel's first row to its stored verdict.")
         self._delay = histogram("verdict_delay", "From a panel's last row to its stored verdict.")
-        self.store_failures = counter("store_failures", "Verdicts that could not be stored.")
+        self._stages = histogram(
+            "stage", "A line panel's time in each stage.", "stage", buckets=_STAGE_SECONDS
+        )
+
         self.optics_alarms = gauge("optics_alarms", "Places where the optics need cleaning.")
-        gauge("budget_seconds", "The time allowed for a cycle.").set(budget_s)
-        gauge("ready", "1 if a plate can be judged now.").set_function(ready)
-        about = {
-            name: str(value).lower() if isinstance(value, bool) else value for name, value in line
-        }
-        gauge("station_info", "What judges the line's panels.", *about).labels(**about).set(1)
+        self._light = gauge("light_level_ratio", "The last plate's median level; 1 is white.")
+        self._sharpness = gauge("sharpness_ratio", "Of the last plate's most blurred zone.")
+        self._light.set(math.nan)
+        self._sharpness.set(math.nan)
+        self._watch("budget_seconds", "The time allowed for a cycle.", lambda: budget_s)
+        self._watch("ready", "1 if a plate can be judged now.", ready)
+        self._watch(
+            "consecutive_ng_panels", "NGs since the last OK.", lambda: trends.consecutive_ng
+        )
+        self._watch(
+            "consecutive_error_panels", "ERRORs in a row.", lambda: trends.consecutive_errors
+        )
+        self._watch(
+            "repeated_defect_panels",
+            f"The most plates, of the last {WINDOW_PANELS}, that have a defect at one place.",
+            lambda: trends.repeat.panels,
+        )
+        place = gauge("repeated_defect_position_ratio", "That place on the plate.", "axis")
+        place.labels("across").set_function(lambda: trends.repeat.across)
+        place.labels("along").set_function(lambda: trends.repeat.along)
+
         for verdict in Verdict:
             self._panels.labels(verdict)
             self._uploads.labels(verdict)
-        for code in (*PANEL_FAULTS, *FEED_FAULTS, *(feed.source.fault_codes if feed else ())):
+        for stage in STAGES:
+            self._stages.labels(stage)
+        source_faults = feed.source.fault_codes if feed else ()
+        for code in (*PANEL_FAULTS, *FEED_FAULTS, *source_faults, *fault_codes):
             self._faults.labels(code)
-        ProcessCollector(registry=registry)
+        ProcessCollector(registry=self._own)
+        self._own.register(_Collected(self._about_the_line))
         if feed:
-            registry.register(_FeedCollector(feed))
+            self._own.register(_Collected(lambda: _about_the_feed(feed)))
+
+    def watch_plc(self, connected: Callable[[], bool]) -> None:
+        """Call once, and only if there is a PLC link."""
+        self._watch("plc_connected", "1 while the PLC's heartbeat arrives.", connected)
 
     def count_upload(self, panel: Panel) -> None:
         self._uploads.labels(panel.verdict).inc()
 
     def count_line_panel(self, panel: Panel, cycle_s: float, delay_s: float) -> None:
+        self.count_verdict(panel)
+        self._cycle.observe(cycle_s)
+        self._delay.observe(delay_s)
+
+    def count_verdict(self, panel: Panel) -> None:
+        """Call for each stored panel of the line, scanned or not."""
+        self._trends.observe(panel)
         self._panels.labels(panel.verdict).inc()
         self._tiles.inc(panel.coverage.tiles)
         self._to_detector.inc(panel.coverage.tiles_to_detector)
-        self._cycle.observe(cycle_s)
-        self._delay.observe(delay_s)
-        for fault in panel.faults:
-            self._faults.labels(fault.code).inc()
+        for code in {fault.code for fault in panel.faults}:
+            self._faults.labels(code).inc()
+
+    def measure_scan(self, rows: LivePanel, inspection: Inspection, stored_s: float) -> None:
+        """`stored_s` is when its verdict was on disk, on the clock of time.monotonic()."""
+        self._cycle.observe(stored_s - rows.first_row_s)
+        self._delay.observe(stored_s - rows.last_row_s)
+        self._over_budget.inc(stored_s - rows.first_row_s > self._budget_s)
+        self._lost_rows.inc(rows.height - rows.arrived if rows.fault else 0)
+        for stage, seconds in inspection.stage_s.items():
+            self._stages.labels(stage).observe(seconds)
+        if inspection.light_level is not None:
+            self._light.set(inspection.light_level / _WHITE)
+        if inspection.sharpness is not None:
+            self._sharpness.set(inspection.sharpness)
+
+    def watch_evidence(self, evidence) -> None:
+        """Call once."""
+
+    def watch_mqtt(self, publisher) -> None:
+        """Call once, and only if there is a broker."""
+
+    def _about_the_line(self) -> Iterator[Metric]:
+        info = GaugeMetricFamily("aoi_station_info", "What judges the line's panels.")
+        labels = {key: str(v).lower() if isinstance(v, bool) else v for key, v in self.line}
+        info.add_sample(info.name, labels, 1)
+        yield info
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(f"aoi_{name}", text, labels, registry=self._own)
+
+    def _gauge(self, name: str, text: str, *labels: str) -> Gauge:
+        return Gauge(f"aoi_{name}", text, labels, registry=self._own)
+
+    def _watch(self, name: str, text: str, read: Callable[[], float]) -> None:
+        self._gauge(name, text).set_function(read)
+
+    def _histogram(
+        self, name: str, text: str, *labels: str, buckets: tuple[float, ...] = _SECONDS
+    ) -> Histogram:
+        return Histogram(f"aoi_{name}_seconds", text, labels, buckets=buckets, registry=self._own)
 
 
-class _FeedCollector(Collector):
-    def __init__(self, feed: Feed) -> None:
-        self._feed = feed
+def _about_the_feed(feed: Feed) -> Iterator[Metric]:
+    yield GaugeMetricFamily("aoi_ring_fill_ratio", "The ring's unread share.", feed.ring_fill)
+    yield CounterMetricFamily("aoi_source_rows", "Rows put into the ring.", feed.rows_written)
+    faults = CounterMetricFamily(
+        "aoi_source_faults", "Faults of the source, within a panel or not.", labels=["code"]
+    )
+    with feed.changed:
+        counts = dict(feed.faults)
+    for code, count in counts.items():
+        faults.add_metric([code], count)
+    yield faults
+
+
+class _Collected(Collector):
+    """Metrics that are read afresh at each scrape."""
+
+    def __init__(self, read: Callable[[], Iterator[Metric]]) -> None:
+        self._read = read
 
     def collect(self) -> Iterator[Metric]:
-        feed = self._feed
-        yield GaugeMetricFamily("aoi_ring_fill_ratio", "The ring's unread share.", feed.ring_fill)
-        yield CounterMetricFamily("aoi_source_rows", "Rows put into the ring.", feed.rows_written)
-        faults = CounterMetricFamily(
-            "aoi_source_faults", "Faults of the source, within a panel or not.", labels=["code"]
-        )
-        with feed.changed:
-            counts = dict(feed.faults)
-        for code, count in counts.items():
-            faults.add_metric([code], count)
-        yield faults
+        return self._read()
+
+
+class _OfStation(Collector):
+    """Puts the station's name on every sample, so that none can be exported without it."""
+
+    def __init__(self, metrics: Collector, name: str) -> None:
+        self._metrics, self._label = metrics, {"station": name}
+
+    def collect(self) -> Iterator[Metric]:
+        for family in self._metrics.collect():
+            family.samples = [s._replace(labels=s.labels | self._label) for s in family.samples]
+            yield family
