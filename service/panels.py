@@ -17,6 +17,7 @@ class Pass(Record):
 
     part_id: str | None = None
     lot: str | None = None
+    sequence: int | None = Field(None, description="The number that the PLC gave this pass.")
     origin: Origin
     started_at: datetime = Field(description="When the first row, or the upload, arrived.")
 
@@ -30,6 +31,9 @@ class NewPanel(Result, Pass):
 
 class Panel(NewPanel):
     id: int
+    attempt: int = Field(
+        1, description="Counts the passes with this part ID, lot and origin, from 1."
+    )
 
 
 class Page(Record):

@@ -3,115 +3,186 @@
 import json
 import sqlite3
 import threading
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import alembic.command
 import alembic.config
 import alembic.util
-from pydantic import Field
-from sqlalchemy import URL, Connection, create_engine, event, insert, select
+from pydantic_core import to_json
+from sqlalchemy import URL, Connection, create_engine, delete, event, func, insert, select
 from sqlalchemy.exc import DBAPIError
 
-from inspection.records import InputError, Record
+from inspection.records import InputError
 from inspection.results import Verdict
 from service.panels import NewPanel, Origin, Page, Panel
-from service.store.tables import panels
+from service.store import tallies
+from service.store.search import Search, find
+from service.store.tables import microseconds, panels, tickets
 
-LARGEST_ID = (1 << 63) - 1
+PAGE_BYTES = 4 << 20
+"""A page ends early once it holds this much: one panel can have thousands of defects."""
+
+_STORED = "SELECT id, attempt, CAST(record AS BLOB) FROM panels"
+_DEFAULTS = {
+    b'"%s":' % name.encode(): to_json(field.get_default(call_default_factory=True))
+    for name, field in NewPanel.model_fields.items()
+    if not field.is_required()
+}
 
 
 class StoreError(RuntimeError):
     """A record could not be written."""
 
 
-class Search(Record):
-    part_id: str | None = None
-    lot: str | None = None
-    verdict: Verdict | None = None
-    origin: Origin | None = None
-    since: datetime | None = Field(None, description="Started at or after. UTC if it has no zone.")
-    until: datetime | None = Field(None, description="Started before. UTC if it has no zone.")
-    limit: int = Field(50, ge=1, le=1000)
-    cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$", description="A page's `next`.")
+class Stored(NamedTuple):
+    """A panel as JSON, which can be sent on without being parsed."""
+
+    id: int
+    json: bytes
+
+    def panel(self) -> Panel:
+        return Panel.model_validate_json(self.json)
 
 
 class Database:
-    """Any thread may use it."""
+    """Any thread may use it. Readers never hold up a writer."""
 
     def __init__(self, path: Path) -> None:
-        self.engine = create_engine(URL.create("sqlite", database=str(path)))
+        # With no limit on connections, a verdict never waits for one that a reader holds.
+        self.engine = create_engine(URL.create("sqlite", database=str(path)), max_overflow=-1)
         self._writing = threading.Lock()
         event.listen(self.engine, "connect", _make_durable)
-        event.listen(self.engine, "begin", _begin)
         settings = alembic.config.Config()
         migrations = Path(__file__).with_name("migrations")
         settings.set_main_option("script_location", str(migrations).replace("%", "%%"))
         try:
-            with self.engine.begin() as connection:
+            with self.writing() as connection:
                 settings.attributes["connection"] = connection
                 alembic.command.upgrade(settings, "head")
+                tallies.catch_up(connection)
+                self.last_id: int = connection.scalar(select(func.max(panels.c.id))) or 0
+                """Of the newest panel on disk, or 0."""
         except alembic.util.CommandError as error:
             raise InputError(f"{path} was written by a later release: {error}") from error
-        except DBAPIError as error:
-            raise InputError(f"{path} cannot be opened: {error.orig}") from error
+        except StoreError as error:
+            cause = error.__cause__
+            assert isinstance(cause, DBAPIError)
+            raise InputError(f"{path} cannot be opened: {cause.orig}") from error
 
-    def add(self, panel: NewPanel) -> Panel:
-        row = insert(panels).values(
-            part_id=panel.part_id,
-            lot=panel.lot,
-            origin=panel.origin,
-            verdict=panel.verdict.value,
-            started_us=_microseconds(panel.started_at),
-            record=panel.model_dump_json(),
-        )
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """One transaction, which is on disk when the block ends. Raises StoreError."""
         try:
             with self._writing, self.engine.begin() as connection:
-                panel_id = connection.execute(row.returning(panels.c.id)).scalar_one()
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
         except DBAPIError as error:
             raise StoreError(f"the record could not be stored: {error.orig}") from error
-        return Panel(id=panel_id, **dict(panel))
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """One snapshot. Keep it short: the write-ahead log grows while it lasts."""
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    def begin(self, record: NewPanel) -> int:
+        """Note a panel in flight, and give its ticket. `record` stands if the station dies."""
+        unproven = record.model_copy(update={"verdict": Verdict.ERROR}).model_dump_json()
+        with self.writing() as connection:
+            row = insert(tickets).values(record=unproven).returning(tickets.c.id)
+            ticket: int = connection.execute(row).scalar_one()
+        return ticket
+
+    def add(self, record: NewPanel, ticket: int | None = None) -> Panel:
+        """Store a verdict and clear its ticket: both or neither."""
+        row = {
+            "part_id": record.part_id,
+            "lot": record.lot,
+            "origin": record.origin,
+            "verdict": record.verdict.value,
+            "started_us": microseconds(record.started_at),
+            "record": record.model_dump_json(),
+        }
+        with self.writing() as connection:
+            earlier = connection.exec_driver_sql(
+                """SELECT attempt FROM panels INDEXED BY panels_of_part
+                WHERE part_id = nullif(:part_id, '') AND lot IS :lot AND origin = :origin
+                ORDER BY id DESC LIMIT 1""",
+                row,
+            ).scalar()
+            attempt = (earlier or 0) + 1
+            added = connection.execute(insert(panels), row | {"attempt": attempt})
+            panel = Panel(id=added.lastrowid, attempt=attempt, **dict(record))
+            tallies.tally(connection, panel.id - 1)
+            if ticket is not None:
+                connection.execute(delete(tickets).where(tickets.c.id == ticket))
+        with self._writing:
+            self.last_id = max(self.last_id, panel.id)
+        return panel
+
+    def recover(self) -> list[Panel]:
+        """Store each panel that was in flight when the station died, as ERROR."""
+        with self.reading() as connection:
+            left = connection.execute(select(tickets).order_by(tickets.c.id)).all()
+        return [self.add(NewPanel.model_validate_json(row.record), row.id) for row in left]
 
     def get(self, panel_id: int) -> Panel | None:
-        with self.engine.connect() as connection:
-            record = connection.scalar(select(panels.c.record).where(panels.c.id == panel_id))
-        return None if record is None else _panel(panel_id, record)
+        return stored.panel() if (stored := self.stored(panel_id)) else None
+
+    def stored(self, panel_id: int) -> Stored | None:
+        return next(iter(self._read("WHERE id = ?", panel_id)), None)
+
+    def after(self, panel_id: int, limit: int) -> list[Stored]:
+        """The next panels, oldest first."""
+        return self._read("WHERE id > ? ORDER BY id LIMIT ?", panel_id, limit)
+
+    def page(self, search: Search) -> tuple[list[Stored], str | None]:
+        """Panels, newest first, and the next page's cursor."""
+        with self.reading() as connection:
+            ids = find(connection, search)
+        chosen = json.dumps(ids[: search.limit])
+        items = self._read("WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id DESC", chosen)
+        return items, str(items[-1].id) if len(ids) > len(items) else None
 
     def search(self, search: Search) -> Page:
-        """Newest first."""
-        query = select(panels.c.id, panels.c.record).order_by(panels.c.id.desc())
-        for name in ("part_id", "lot", "verdict", "origin"):
-            if (value := getattr(search, name)) is not None:
-                query = query.where(panels.c[name] == str(value))
-        if search.since:
-            query = query.where(panels.c.started_us >= _microseconds(search.since))
-        if search.until:
-            query = query.where(panels.c.started_us < _microseconds(search.until))
-        if search.cursor:
-            query = query.where(panels.c.id < int(search.cursor))
-        with self.engine.connect() as connection:
-            rows = connection.execute(query.limit(search.limit + 1)).all()
-        items = tuple(_panel(*row) for row in rows[: search.limit])
-        return Page(items=items, next=str(items[-1].id) if len(rows) > search.limit else None)
+        items, cursor = self.page(search)
+        return Page(items=tuple(item.panel() for item in items), next=cursor)
+
+    def verdicts(self, first_id: int, last_id: int) -> dict[int, tuple[Origin, Verdict]]:
+        """Of the panels in this range, which includes both ends."""
+        query = select(panels.c.id, panels.c.origin, panels.c.verdict)
+        with self.reading() as connection:
+            rows = connection.execute(query.where(panels.c.id.between(first_id, last_id)))
+            return {row.id: (row.origin, Verdict(row.verdict)) for row in rows}
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _read(self, clause: str, *values: int | str) -> list[Stored]:
+        items, size = [], 0
+        with (
+            self.engine.connect() as connection,
+            connection.exec_driver_sql(f"{_STORED} {clause}", values) as rows,
+        ):
+            for panel_id, attempt, record in rows:
+                items.append(Stored(panel_id, _whole(panel_id, attempt, record)))
+                if (size := size + len(record)) >= PAGE_BYTES:
+                    break
+        return items
 
 
 def _make_durable(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # Else sqlite3 would run a migration's DDL outside BEGIN.
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute(f"PRAGMA journal_size_limit = {32 << 20}")  # A migration's log is large.
 
 
-def _begin(connection: Connection) -> None:
-    connection.exec_driver_sql("BEGIN")
-
-
-def _panel(panel_id: int, record: str) -> Panel:
-    return Panel(id=panel_id, **json.loads(record))
-
-
-def _microseconds(time: datetime) -> int:
-    aware = time if time.tzinfo else time.replace(tzinfo=UTC)
-    return (aware - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+def _whole(panel_id: int, attempt: int, record: bytes) -> bytes:
+    """With the fields that the table holds, and those that an earlier release did not write."""
+    missing = b"".join(key + value + b"," for key, value in _DEFAULTS.items() if key not in record)
+    return b'{"id":%d,"attempt":%d,%s%s' % (panel_id, attempt, missing, record[1:])

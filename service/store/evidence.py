@@ -1,58 +1,245 @@
-"""Pictures of panels: a thumbnail of each, and a crop of each defect."""
+"""Pictures of panels: a thumbnail of each, and a crop of each defect, within a disk budget."""
 
+import io
 import logging
+import math
+import shutil
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections import deque
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from engines.pipeline import Inspection
+from inspection.records import Record
+from inspection.results import Verdict
 from service.pictures import to_picture
+from service.store.database import Database
+from service.store.shelves import Shelves, Worth, panel_folder
+
+MOST_WAITING = 32
+MOST_WAITING_BYTES = 192 << 20
 
 _log = logging.getLogger(__name__)
-_MOST_WAITING = 4
+_USUAL_FLOOR_BYTES = 2_000_000_000
+_BLOCK_BYTES = 4096
+_RECORD_BYTES = 1500
+"""About what a panel adds to the database."""
+_UPKEEP_S = 10
+_REST_S = 0.05
+"""Between two shelves, so that counting leaves the line its share of the interpreter."""
+_PATIENCE_S = 10
+_RATE_PANELS = 2000
+
+
+class EvidenceSettings(Record):
+    budget_gb: float | None = Field(None, ge=0, le=1e9)
+    """None lets pictures fill the disk down to the floor."""
+    min_free_gb: float | None = Field(None, ge=0, le=1e9)
+    """The floor. None is 2 GB, or a tenth of a disk that is smaller than 20 GB."""
+
+
+@dataclass(eq=False)
+class _Job:
+    panel_id: int
+    urgency: tuple[bool, bool]
+    pictures: dict[Path, NDArray[np.uint8]]
+    done: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def size(self) -> int:
+        return sum(pixels.nbytes for pixels in self.pictures.values())
 
 
 class Evidence:
     """Owns one thread, so that a slow disk never delays a verdict. `close` stops it."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._writer = ThreadPoolExecutor(1, thread_name_prefix="evidence")
-        self._room = threading.Semaphore(_MOST_WAITING)
+    def __init__(self, folder: Path, settings: EvidenceSettings, database: Database) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._database = folder, database
+        usual_floor = min(_USUAL_FLOOR_BYTES, shutil.disk_usage(folder).total // 10)
+        floor_gb, budget_gb = settings.min_free_gb, settings.budget_gb
+        self.floor_bytes = usual_floor if floor_gb is None else round(floor_gb * 1e9)
+        self.budget_bytes = None if budget_gb is None else round(budget_gb * 1e9)
+        self.dropped = 0
+        """Panels whose pictures were never saved."""
+        self._shelves = Shelves(folder, database)
+        self._shelves.check()
+        self._room_bytes = self._room(self.floor_bytes)
+        self._written: deque[tuple[float, int, int]] = deque(maxlen=_RATE_PANELS)
+        self._written.append((time.monotonic(), 0, 0))
+        """Running totals: when, all bytes, and those that deleting OK pictures does not free."""
+        self._waiting: list[_Job] = []
+        self._changed = threading.Condition()
+        self._closing = False
+        self._complaint: str | None = None
+        self._writer = threading.Thread(target=self._run, name="evidence", daemon=True)
+        self._writer.start()
+
+    @property
+    def used_bytes(self) -> int:
+        return sum(self._shelves.bytes_by_worth)
+
+    @property
+    def counting(self) -> bool:
+        """Whether `used_bytes` still lacks some of what is on disk."""
+        return bool(self._shelves.uncounted)
+
+    @property
+    def seconds_until_full(self) -> float:
+        """Until OK pictures are deleted, at the recent rate. Infinite before the first panel."""
+        return self._seconds(self._room_bytes, 1)
+
+    @property
+    def seconds_left(self) -> float:
+        """Until deleting OK pictures is not enough. Infinite before the first panel."""
+        return self._seconds(self._room_bytes + self._shelves.bytes_by_worth[Worth.OK], 2)
 
     def thumbnail(self, panel_id: int) -> Path:
-        return self._folder / str(panel_id // 1000) / str(panel_id) / "thumbnail.jpg"
+        return panel_folder(self._folder, panel_id) / "thumbnail.jpg"
 
     def crop(self, panel_id: int, defect: int) -> Path:
-        return self.thumbnail(panel_id).with_name(f"defect-{defect}.png")
+        return panel_folder(self._folder, panel_id) / f"defect-{defect}.png"
 
     def save(self, panel_id: int, inspection: Inspection) -> None:
-        try:
-            if inspection.thumbnail is not None:
-                _write(inspection.thumbnail, self.thumbnail(panel_id))
-            for index, crop in enumerate(inspection.crops):
-                if crop:
-                    _write(crop.pixels, self.crop(panel_id, index))
-        except OSError as error:
-            _log.error("the pictures of panel %d were not saved: %s", panel_id, error)
+        """Like `save_later`, but waits some seconds for the pictures to be there."""
+        self.save_later(panel_id, inspection).wait(_PATIENCE_S)
 
-    def save_later(self, panel_id: int, inspection: Inspection) -> None:
-        if self._room.acquire(blocking=False):
-            job = self._writer.submit(self.save, panel_id, inspection)
-            job.add_done_callback(lambda _: self._room.release())
-        else:
-            _log.error("the pictures of panel %d were not saved: the disk is too slow", panel_id)
+    def save_later(self, panel_id: int, inspection: Inspection) -> threading.Event:
+        """Never blocks. The event is set once the pictures are saved or dropped."""
+        pictures = {
+            self.crop(panel_id, index): crop.pixels
+            for index, crop in enumerate(inspection.crops)
+            if crop
+        }
+        if inspection.thumbnail is not None:
+            pictures = {self.thumbnail(panel_id): inspection.thumbnail} | pictures
+        verdict = inspection.result.verdict
+        job = _Job(panel_id, (verdict == Verdict.NG, verdict != Verdict.OK), pictures)
+        with self._changed:
+            waiting = self._waiting
+            waiting.append(job)
+            while len(waiting) > MOST_WAITING or (
+                len(waiting) > 1 and sum(job.size for job in waiting) > MOST_WAITING_BYTES
+            ):
+                waiting.remove(least := min(waiting, key=lambda job: job.urgency))
+                self._drop(least, "the disk is too slow")
+            self._changed.notify()
+        return job.done
 
     def close(self) -> None:
-        self._writer.shutdown()
+        """Gives the pictures that wait some seconds to be written."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        self._writer.join(_PATIENCE_S)
+
+    def _run(self) -> None:
+        upkeep_s = 0.0
+        while True:
+            with self._changed:
+                if not (self._waiting or self._closing):
+                    self._changed.wait(_REST_S if self.counting else upkeep_s - time.monotonic())
+                if job := max(self._waiting, key=lambda job: job.urgency, default=None):
+                    self._waiting.remove(job)
+                last = self._closing and not job
+            try:
+                if job:
+                    self._write(job)
+                elif last:
+                    self._shelves.save()
+                elif self.counting:
+                    self._shelves.count_one()
+                    upkeep_s = upkeep_s if self.counting else 0
+                if time.monotonic() >= upkeep_s and not last:
+                    upkeep_s = time.monotonic() + _UPKEEP_S
+                    self._keep_up()
+            except Exception as error:  # The next panel's pictures may still be saved.
+                if job and not job.done.is_set():
+                    self._drop(job, getattr(error, "strerror", None) or str(error))
+                else:
+                    self._complain(f"the evidence folder cannot be kept in order: {error}")
+            if last:
+                return
+
+    def _write(self, job: _Job) -> None:
+        worth = Worth.of(*self._database.verdicts(job.panel_id, job.panel_id)[job.panel_id])
+        files = {path: _encoded(pixels, path) for path, pixels in job.pictures.items()}
+        blocks = sum(-(-len(content) // _BLOCK_BYTES) for content in files.values())
+        size = (blocks + 1) * _BLOCK_BYTES if files else 0
+        _, total, lasting = self._written[-1]
+        total += size + _RECORD_BYTES
+        lasting += size * (worth > Worth.OK) + _RECORD_BYTES
+        self._written.append((time.monotonic(), total, lasting))
+        if files:
+            if not self._make_room(size, worth, self.floor_bytes):
+                return self._drop(job, "there is no room")
+            try:
+                for path, content in files.items():  # No reader ever sees half a file.
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    (partial := path.with_stem("partial")).write_bytes(content)
+                    partial.replace(path)
+            finally:
+                self._room_bytes -= self._shelves.note(job.panel_id, worth)
+            self._complaint = None if worth == Worth.OK else self._complaint
+        return job.done.set()
+
+    def _keep_up(self) -> None:
+        """Records and other programs fill the disk too."""
+        self._shelves.check()
+        self._make_room(0, Worth.OK, self.floor_bytes)
+        self._make_room(0, Worth.NG, self.floor_bytes // 2)
+        self._shelves.save()
+
+    def _make_room(self, size: int, worth: Worth, floor_bytes: int) -> bool:
+        """Deletes nothing that is worth more, and nothing in vain for a new picture."""
+        try:
+            if (lacking := size - self._room(floor_bytes)) > 0:
+                self._shelves.check()  # Someone may have deleted folders by hand.
+                lacking = size - self._room(floor_bytes)
+            if size and lacking > sum(self._shelves.bytes_by_worth[: worth + 1]):
+                return False
+            # Counted here, since a file system may report freed space late.
+            target = self.used_bytes - lacking
+            while self.used_bytes > target:
+                if not self._shelves.delete(self.used_bytes - target, worth):
+                    return False
+            return True
+        finally:
+            self._room_bytes = self._room(self.floor_bytes)
+
+    def _room(self, floor_bytes: int) -> int:
+        self._folder.mkdir(exist_ok=True)
+        room = shutil.disk_usage(self._folder).free - floor_bytes
+        return room if self.budget_bytes is None else min(room, self.budget_bytes - self.used_bytes)
+
+    def _seconds(self, room_bytes: int, column: int) -> float:
+        oldest, newest = self._written[0], self._written[-1]
+        if room_bytes <= 0:
+            return 0.0
+        written = newest[column] - oldest[column]
+        return room_bytes * (time.monotonic() - oldest[0]) / written if written else math.inf
+
+    def _drop(self, job: _Job, cause: str) -> None:
+        with self._changed:
+            self.dropped += 1
+        if any(job.urgency):
+            _log.error("the pictures of panel %d were not saved: %s", job.panel_id, cause)
+        else:
+            self._complain(f"pictures of OK panels are not being saved: {cause}")
+        job.done.set()
+
+    def _complain(self, message: str) -> None:
+        if message != self._complaint:
+            _log.warning("%s", message)
+        self._complaint = message
 
 
-def _write(pixels: NDArray[np.uint8], path: Path) -> None:
-    """No reader ever sees half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_stem("partial")
-    to_picture(pixels).save(partial, quality=85, compress_level=1)
-    partial.replace(path)
+def _encoded(pixels: NDArray[np.uint8], path: Path) -> bytes:
+    kind = "JPEG" if path.suffix == ".jpg" else "PNG"
+    to_picture(pixels).save(file := io.BytesIO(), kind, quality=85, compress_level=1)
+    return file.getvalue()

@@ -1,6 +1,11 @@
 """The database's tables as they are today. `migrations/` leads every older database here."""
 
+from datetime import UTC, datetime, timedelta
+
 from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, String, Table, Text
+
+QUARTER_US = 15 * 60 * 1_000_000
+"""What one tally spans. Every zone's hours start on a quarter."""
 
 metadata = MetaData()
 
@@ -13,7 +18,82 @@ panels = Table(
     Column("origin", String, nullable=False),
     Column("verdict", String, nullable=False),
     Column("started_us", BigInteger, nullable=False),  # Microseconds since 1970, UTC.
-    Column("record", Text, nullable=False),  # The whole record but its ID, as JSON.
-    *(Index(f"panels_by_{name}", name) for name in ("part_id", "lot", "verdict", "started_us")),
+    Column("record", Text, nullable=False),  # The whole record but its ID and attempt, as JSON.
+    Column("attempt", Integer, nullable=False, server_default="1"),
+    # A search reads one of these in the order of IDs, and needs no column that it lacks.
+    Index("panels_of_part", "part_id", "id", "lot", "origin", "verdict", "started_us"),
+    Index("panels_of_lot", "lot", "origin", "verdict", "id", "started_us"),
+    Index("panels_of_verdict", "origin", "verdict", "id", "started_us"),
+    Index("panels_by_started_us", "started_us"),
     sqlite_autoincrement=True,
 )
+
+tickets = Table(  # Panels in flight, each with the record that stands if the station dies.
+    "tickets",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("record", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+deliveries = Table(  # The panels after `last_id` are a receiver's outbox.
+    "deliveries",
+    metadata,
+    Column("receiver", String, primary_key=True),
+    Column("last_id", Integer, nullable=False),
+)
+
+# `tallies.py` derives the rest from `panels`.
+
+findings = Table(  # How many defects or anomalies of one kind a panel has.
+    "findings",
+    metadata,
+    Column("id", Integer, primary_key=True),  # The panel's, as are the last four columns.
+    Column("kind", String, primary_key=True),
+    Column("found", Integer, nullable=False),
+    Column("lot", String),
+    Column("origin", String, nullable=False),
+    Column("verdict", String, nullable=False),
+    Column("started_us", BigInteger, nullable=False),
+    Index("findings_of_kind", "kind", "origin", "verdict", "id", "started_us", "lot"),
+    sqlite_with_rowid=False,
+)
+
+
+def _tally(name: str, *columns: Column[int] | Column[str]) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("quarter", Integer, primary_key=True),  # started_us / QUARTER_US
+        Column("origin", String, primary_key=True),
+        Column("lot", String, primary_key=True),  # Empty for none.
+        Column("verdict", String, primary_key=True),
+        Column("rescan", Integer, primary_key=True),
+        *columns,
+        Column("panels", Integer, nullable=False),
+        sqlite_with_rowid=False,
+    )
+
+
+panel_tallies = _tally(
+    "panel_tallies",
+    Column("first_id", Integer, nullable=False),
+    Column("last_id", Integer, nullable=False),
+)
+finding_tallies = _tally(
+    "finding_tallies",
+    Column("kind", String, primary_key=True),
+    Column("found", Integer, nullable=False),
+)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def microseconds(time: datetime) -> int:
+    """A time with no zone is UTC."""
+    aware = time if time.tzinfo else time.replace(tzinfo=UTC)
+    return (aware - _EPOCH) // timedelta(microseconds=1)
+
+
+def moment(time_us: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=time_us)

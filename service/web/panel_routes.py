@@ -15,7 +15,8 @@ from inspection.records import InputError, Record
 from service import recipes
 from service.config import UPLOAD_PREFIX
 from service.panels import Page, Panel, Pass
-from service.store.database import LARGEST_ID, Search, StoreError
+from service.store.database import StoreError
+from service.store.search import LARGEST_ID, Search
 from service.web.access import TheStation, may_change, may_read
 
 UPLOADS_AT_ONCE = 2

@@ -8,7 +8,8 @@ from alembic.migration import MigrationContext
 
 from inspection.records import InputError
 from service.panels import NewPanel
-from service.store.database import Database, Search
+from service.store.database import Database
+from service.store.search import Search
 from service.store.tables import metadata
 
 # As format 1 stores it. Every later release must read it.
@@ -44,7 +45,7 @@ def test_a_record_comes_back_whole_after_a_restart(database, tmp_path):
     stored = database.add(PANEL)
     with closing(Database(tmp_path / "100% ?.sqlite")) as again:
         assert again.get(8) == stored
-        assert again.get(8).model_dump(exclude={"id"}) == PANEL.model_dump()
+        assert again.get(8).model_dump(exclude={"id", "attempt"}) == PANEL.model_dump()
         assert again.get(9) is None
 
 

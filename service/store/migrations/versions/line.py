@@ -1,0 +1,65 @@
+"""The second format: attempts, panels in flight, the outbox, and tallies. No record changes."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "2"
+down_revision = "1"
+
+
+def upgrade() -> None:
+    for name in ("part_id", "lot", "verdict"):
+        op.drop_index(f"panels_by_{name}")
+    for name, columns in {
+        "part": "part_id id lot origin verdict started_us",
+        "lot": "lot origin verdict id started_us",
+        "verdict": "origin verdict id started_us",
+    }.items():
+        op.create_index(f"panels_of_{name}", "panels", columns.split())
+    op.add_column("panels", sa.Column("attempt", sa.Integer, nullable=False, server_default="1"))
+    op.execute(
+        """UPDATE panels SET attempt = passes.number FROM (
+            SELECT id, row_number() OVER (PARTITION BY part_id, lot, origin ORDER BY id) AS number
+            FROM panels WHERE part_id != ''
+        ) AS passes WHERE passes.number > 1 AND panels.id = passes.id"""
+    )
+    op.create_table(
+        "tickets",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("record", sa.Text, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "deliveries", sa.Column("receiver", sa.String, primary_key=True), _number("last_id")
+    )
+    op.create_table(
+        "findings",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("kind", sa.String, primary_key=True),
+        _number("found"),
+        sa.Column("lot", sa.String),
+        *(sa.Column(name, sa.String, nullable=False) for name in ("origin", "verdict")),
+        sa.Column("started_us", sa.BigInteger, nullable=False),
+        sa.Index("findings_of_kind", "kind", "origin", "verdict", "id", "started_us", "lot"),
+        sqlite_with_rowid=False,
+    )
+    _create_tally("panel_tallies", _number("first_id"), _number("last_id"))
+    _create_tally(
+        "finding_tallies", sa.Column("kind", sa.String, primary_key=True), _number("found")
+    )
+
+
+def _number(name: str) -> sa.Column[int]:
+    return sa.Column(name, sa.Integer, nullable=False)
+
+
+def _create_tally(name: str, *columns: sa.Column[int] | sa.Column[str]) -> None:
+    op.create_table(
+        name,
+        sa.Column("quarter", sa.Integer, primary_key=True),
+        *(sa.Column(key, sa.String, primary_key=True) for key in ("origin", "lot", "verdict")),
+        sa.Column("rescan", sa.Integer, primary_key=True),
+        *columns,
+        _number("panels"),
+        sqlite_with_rowid=False,
+    )
