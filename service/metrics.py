@@ -1,7 +1,9 @@
 """The station's Prometheus metrics. Each series exists from the start, and names its station."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from prometheus_client import (
     CollectorRegistry,
@@ -16,21 +18,24 @@ from prometheus_client.registry import Collector
 
 from camera.feed import FAULT_CODES as FEED_FAULTS
 from camera.feed import Feed, LivePanel
-from engines import pipeline
 from engines.pipeline import FAULT_CODES as PANEL_FAULTS
 from engines.pipeline import Inspection
+from engines.stopwatch import STAGES
 from inspection.results import Provenance, Verdict
 from service.panels import Panel
+from service.store.evidence import Evidence
 from service.trends import WINDOW_PANELS, Trends
 
-STAGES = getattr(pipeline, "STAGES", ())
+if TYPE_CHECKING:
+    from service.mqtt import Publisher
+
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 10, 12, 20)
 _STAGE_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, *_SECONDS)
 _WHITE = 255
 
 
 class Metrics:
-    """The line's thread counts the line's panels. Any thread may count uploads, or collect."""
+    """Any thread may count or collect. `registry` is what `/metrics` gives."""
 
     def __init__(
         self,
@@ -63,7 +68,11 @@ class Metrics:
         self.overruns = counter("result_overruns", "Results ready before the last was taken.")
 
         self._budget_s = budget_s
-        self._cycle = histogram("cycle", "From a panel's first row to its stored verdict.")
+        # With edges at the budget and at AoiCycleNearBudget's share of it, that alert is exact.
+        edges_s = sorted({*_SECONDS, round(0.8 * budget_s, 6), budget_s})
+        self._cycle = histogram(
+            "cycle", "From a panel's first row to its stored verdict.", buckets=edges_s
+        )
         self._delay = histogram("verdict_delay", "From a panel's last row to its stored verdict.")
         self._stages = histogram(
             "stage", "A line panel's time in each stage.", "stage", buckets=_STAGE_SECONDS
@@ -104,6 +113,22 @@ class Metrics:
         if feed:
             self._own.register(_Collected(lambda: _about_the_feed(feed)))
 
+    def watch_evidence(self, evidence: Evidence) -> None:
+        """Call once."""
+        self._watch("evidence_bytes", "Pictures on disk.", lambda: evidence.used_bytes)
+        self._watch(
+            "disk_time_left_seconds",
+            "Until deleting the pictures of OK panels is no longer enough.",
+            lambda: evidence.seconds_left,
+        )
+        dropped = partial(CounterMetricFamily, "aoi_evidence_dropped", "Panels left unpictured.")
+        self._own.register(_Collected(lambda: [dropped(evidence.dropped)]))
+
+    def watch_mqtt(self, publisher: "Publisher") -> None:
+        """Call once, and only if there is a broker."""
+        self._watch("mqtt_connected", "1 while the broker answers.", lambda: publisher.connected)
+        self._watch("mqtt_backlog_results", "Not yet confirmed by it.", lambda: publisher.backlog)
+
     def watch_plc(self, connected: Callable[[], bool]) -> None:
         """Call once, and only if there is a PLC link."""
         self._watch("plc_connected", "1 while the PLC's heartbeat arrives.", connected)
@@ -138,12 +163,6 @@ class Metrics:
         if inspection.sharpness is not None:
             self._sharpness.set(inspection.sharpness)
 
-    def watch_evidence(self, evidence) -> None:
-        """Call once."""
-
-    def watch_mqtt(self, publisher) -> None:
-        """Call once, and only if there is a broker."""
-
     def _about_the_line(self) -> Iterator[Metric]:
         info = GaugeMetricFamily("aoi_station_info", "What judges the line's panels.")
         labels = {key: str(v).lower() if isinstance(v, bool) else v for key, v in self.line}
@@ -160,7 +179,7 @@ class Metrics:
         self._gauge(name, text).set_function(read)
 
     def _histogram(
-        self, name: str, text: str, *labels: str, buckets: tuple[float, ...] = _SECONDS
+        self, name: str, text: str, *labels: str, buckets: Sequence[float] = _SECONDS
     ) -> Histogram:
         return Histogram(f"aoi_{name}_seconds", text, labels, buckets=buckets, registry=self._own)
 
@@ -181,10 +200,10 @@ def _about_the_feed(feed: Feed) -> Iterator[Metric]:
 class _Collected(Collector):
     """Metrics that are read afresh at each scrape."""
 
-    def __init__(self, read: Callable[[], Iterator[Metric]]) -> None:
+    def __init__(self, read: Callable[[], Iterable[Metric]]) -> None:
         self._read = read
 
-    def collect(self) -> Iterator[Metric]:
+    def collect(self) -> Iterable[Metric]:
         return self._read()
 
 

@@ -1,5 +1,6 @@
 """What only a series of panels can show: a run of NGs, and a defect that keeps its place."""
 
+import threading
 from collections import deque
 from typing import NamedTuple
 
@@ -31,29 +32,38 @@ class _Plate(NamedTuple):
 
 
 class Trends:
-    """Follows the line's panels. One thread calls `observe`; any may read."""
+    """Follows the line's panels. Any thread may observe or read."""
 
     def __init__(self) -> None:
         self.consecutive_ng = self.consecutive_errors = 0
         self.repeat = Repeat()
         self._recipe: str | None = None
         self._plates: deque[_Plate] = deque(maxlen=WINDOW_PANELS)
+        self._lock = threading.Lock()
 
     def observe(self, panel: Panel) -> None:
-        """Only an OK ends a run of NGs: REVIEW and ERROR do not show that plates are good again."""
-        if panel.verdict == Verdict.OK:
-            self.consecutive_ng = 0
-        self.consecutive_ng += panel.verdict == Verdict.NG
-        self.consecutive_errors = (self.consecutive_errors + 1) * (panel.verdict == Verdict.ERROR)
+        with self._lock:
+            self._count_runs(panel.verdict)
+            self._place_defects(panel)
 
-        if panel.provenance.recipe != self._recipe:  # Another product.
-            self._recipe, self.repeat = panel.provenance.recipe, Repeat()
-            self._plates.clear()
+    def _count_runs(self, verdict: Verdict) -> None:
+        """Only an OK ends a run of NGs: REVIEW and ERROR do not show that plates are good again."""
+        if verdict == Verdict.OK:
+            self.consecutive_ng = 0
+        elif verdict == Verdict.NG:
+            self.consecutive_ng += 1
+        self.consecutive_errors = self.consecutive_errors + 1 if verdict == Verdict.ERROR else 0
+
+    def _place_defects(self, panel: Panel) -> None:
         region = panel.coverage.region_xyxy
-        if region and panel.coverage.complete and len(panel.defects) <= _MOST_DEFECTS:
-            corners = np.reshape([defect.box_xyxy for defect in panel.defects], (-1, 2, 2))
-            self._remember(_Plate(panel.part_id, corners.mean(axis=1) - region[:2]))
-            self.repeat = self._commonest_place(np.array([region.width, region.height]))
+        if not (region and panel.coverage.complete) or len(panel.defects) > _MOST_DEFECTS:
+            return
+        if panel.provenance.recipe != self._recipe:  # Another product.
+            self._recipe = panel.provenance.recipe
+            self._plates.clear()
+        corners = np.reshape([defect.box_xyxy for defect in panel.defects], (-1, 2, 2))
+        self._remember(_Plate(panel.part_id, corners.mean(axis=1) - region[:2]))
+        self.repeat = self._commonest_place(np.array([region.width, region.height]))
 
     def _remember(self, plate: _Plate) -> None:
         """A rescan shows the same defects again, so it replaces the part's earlier pass."""
