@@ -19,13 +19,14 @@ class Crop(NamedTuple):
 class Crops:
     """One panel's crops. Once they fill a fixed budget, later defects get none."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int | None = None) -> None:
+        self._most = most
         self._crops: dict[Detection, Crop] = {}
         self._bytes = 0
 
     def cut(self, strip: Strip, detections: Iterable[Detection]) -> None:
         for detection in detections:
-            if self._bytes < _BUDGET_BYTES:
+            if self._bytes < _BUDGET_BYTES and len(self._crops) != self._most:
                 box = detection.box.grown(_MARGIN_PX) & strip.box
                 self._crops[detection] = Crop(box, strip.cut(box))
                 self._bytes += self._crops[detection].pixels.nbytes

@@ -14,10 +14,13 @@ from numpy.typing import NDArray
 from engines.backends.choice import open_backend
 from engines.backends.cpu_network import load_network
 from engines.backends.protocol import Backend, BackendError, Request, check_scores
-from engines.crops import Crop
+from engines.crops import Crop, Crops
+from engines.deadline import Deadline, GaveWayError
 from engines.known_answer import check_known_answer
 from engines.model import OUTLINER, Model
-from engines.sweep import sweep, wait_until
+from engines.stopwatch import STAGES as STAGES
+from engines.stopwatch import Stopwatch, TimedRows
+from engines.sweep import sweep
 from engines.tally import Tally
 from engines.workers import Workers, usable_cores
 from inspection.appearance import FAULT_CODES as APPEARANCE_FAULTS
@@ -28,14 +31,18 @@ from inspection.records import InputError
 from inspection.results import Coverage, Fault, Provenance, Result, Verdict
 from inspection.rows import Pixels, Rows, RowsMissingError
 from inspection.rules import judge
+from inspection.stitching import Stitched
 from inspection.tiling import Grid
 from inspection.tracing import WINDOW_PX
 
 _log = logging.getLogger(__name__)
 
-FAULT_CODES = ("backend", "bad_input", "deadline", "internal", "overflow", *APPEARANCE_FAULTS)
-STAGES = ("rows", "detect", "trace", "stitch", "appearance", "rules")
-"""Where a panel's time goes: waiting for rows, waiting for the screen and the detector, and so on."""
+FAULT_CODES = (
+    *("backend", "bad_input", "deadline", "gave_way", "internal", "overflow"),
+    *APPEARANCE_FAULTS,
+)
+LIVE_CROPS = 300
+"""For one panel with a deadline. Writing more would slow the next plate."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,8 @@ class Options:
     """Lists defects from this score on, and implies `dense`. The verdict does not change."""
     deadline_s: float | None = None
     """On the clock of time.monotonic()."""
+    in_the_way: Callable[[], bool] | None = None
+    """Whether the next panel is being held up. A filthy plate is then judged as far as it got."""
     background: bool = False
     """Yield the cores to every inspection that is not in the background."""
 
@@ -102,30 +111,37 @@ class Inspector:
         started_s, options, card = time.monotonic(), options or Options(), self.model.card
         self.model.check_recipe(recipe)
         thresholds, request = recipe.thresholds or card.thresholds, self._request(recipe, options)
+        timed, deadline = Stopwatch(), Deadline(options.deadline_s, options.in_the_way)
+        rows = TimedRows(rows, timed)
         appearance, tally = Appearance(rows, recipe, card.appearance), None
         faults: list[Fault] = []
         with _noted_in(faults):
             _check_roi(recipe, rows)
-            grid = Grid(appearance.locate(), card.tile_px, recipe.overlap_px)
-            outliner = partial(self._outline, request.rank - 1, options.deadline_s)
-            tally = Tally(grid, self.model, thresholds, outliner)
-            jobs = self.backend, request, appearance, self._workers, options.deadline_s
-            with closing(sweep(rows, grid, *jobs)) as bands:
+            with timed("appearance"):
+                grid = Grid(appearance.locate(), card.tile_px, recipe.overlap_px)
+            outliner = partial(self._outline, request.rank - 1, deadline)
+            kept = Crops(None if options.deadline_s is None else LIVE_CROPS)
+            tally = Tally(grid, self.model, thresholds, outliner, deadline, kept)
+            jobs = self.backend, request, appearance, self._workers, deadline
+            with timed("detect"), closing(sweep(rows, grid, *jobs)) as bands:
                 for band in bands:
-                    tally.add(band)
+                    with timed("trace"):
+                        tally.add(band)
                     rows.release(tally.first_row_needed)
+        rows.release(rows.height if faults else grid.region.bottom)
 
-        stitched = tally.defects(recipe.mm_per_px) if tally else []
+        with timed("stitch"):
+            stitched = _stitched_in_time(tally, recipe, faults) if tally else []
         findings = Findings()
         if not faults:
-            with _noted_in(faults):
+            with _noted_in(faults), timed("appearance"):
                 findings = appearance.finish(
                     [d for d, _ in stitched if d.score >= thresholds.review]
                 )
                 faults += findings.faults
                 rows.release(rows.height)
                 rows.confirm()
-                wait_until(options.deadline_s, ())
+                Deadline(options.deadline_s).check()
         rows.release(rows.height)
 
         stitched = [found for found in stitched if found.defect not in findings.rims]
@@ -134,9 +150,10 @@ class Inspector:
         if coverage.tiles_overflowed:
             message = f"{coverage.tiles_overflowed} tiles held more candidates than can be listed"
             faults.append(Fault(code="overflow", message=message))
-        verdict, reasons = judge(
-            defects, findings.anomalies, faults, coverage, recipe, thresholds, card.proven
-        )
+        with timed("rules"):
+            verdict, reasons = judge(
+                defects, findings.anomalies, faults, coverage, recipe, thresholds, card.proven
+            )
         thumbnail = appearance.thumbnail() if coverage.rows else None
         result = Result(
             verdict=verdict,
@@ -149,11 +166,16 @@ class Inspector:
             provenance=self.provenance(recipe, options, rows.simulated),
         )
         crops = tuple(tally.crops.of(clearest) for _, clearest in stitched) if tally else ()
-        return Inspection(result, thumbnail, crops)
+        imaging = (
+            (findings.light_level, findings.sharpness) if findings.light_level else (None, None)
+        )
+        return Inspection(result, thumbnail, crops, *imaging, timed.stage_s)
 
-    def refusal(self, fault: Fault, recipe: Recipe, options: Options | None = None) -> Inspection:
+    def refusal(
+        self, fault: Fault, recipe: Recipe, options: Options | None = None, simulated: bool = False
+    ) -> Inspection:
         """The ERROR for a panel whose rows could not even be opened."""
-        provenance = self.provenance(recipe, options or Options())
+        provenance = self.provenance(recipe, options or Options(), simulated)
         return Inspection(
             Result(
                 verdict=Verdict.ERROR,
@@ -190,7 +212,7 @@ class Inspector:
         )
 
     def _outline(
-        self, rank: int, deadline_s: float | None, windows: Sequence[Pixels]
+        self, rank: int, deadline: Deadline, windows: Sequence[Pixels]
     ) -> list[NDArray[np.float32]]:
         def cover(window: Pixels) -> NDArray[np.float32]:
             output = self._outliner(window)
@@ -199,11 +221,21 @@ class Inspector:
 
         jobs = [self._workers.submit(rank, partial(cover, window)) for window in windows]
         try:
-            wait_until(deadline_s, jobs)
+            deadline.wait(jobs)
         finally:
             for job in jobs:
                 job.cancel()
         return [job.result() for job in jobs]
+
+
+def _stitched_in_time(tally: Tally, recipe: Recipe, faults: list[Fault]) -> list[Stitched]:
+    """All defects; or some, and then there is a fault."""
+    try:
+        return tally.defects(recipe.mm_per_px)
+    except TimeoutError as error:
+        if _fault(error) not in faults:
+            faults.append(_fault(error))
+        return tally.some_defects(recipe.mm_per_px)
 
 
 def _check_roi(recipe: Recipe, rows: Rows) -> None:
@@ -228,6 +260,9 @@ def _fault(error: Exception) -> Fault:
     match error:
         case RowsMissingError():
             return error.fault
+        case GaveWayError():
+            message = "the plate has too many defects to list before the next one"
+            return Fault(code="gave_way", message=message)
         case TimeoutError():
             return Fault(code="deadline", message="the deadline passed before the panel was judged")
         case InputError():

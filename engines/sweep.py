@@ -1,14 +1,14 @@
 """One pass down a panel: bands go to the workers as their rows arrive, and come back in order."""
 
-import time
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import Future, wait
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from engines.backends.protocol import Backend, Request, TileScan
+from engines.deadline import Deadline
 from engines.workers import Workers
 from inspection.appearance import Appearance
 from inspection.geometry import Box
@@ -31,13 +31,6 @@ class Band:
         return [*self.scans, self.survey]
 
 
-def wait_until(deadline_s: float | None, jobs: Iterable[Future[Any]]) -> None:
-    """Raises TimeoutError at the deadline, or if it has already passed."""
-    left_s = None if deadline_s is None else deadline_s - time.monotonic()
-    if wait(jobs, left_s).not_done or (left_s is not None and left_s < 0):
-        raise TimeoutError
-
-
 def sweep(
     rows: Rows,
     grid: Grid,
@@ -45,7 +38,7 @@ def sweep(
     request: Request,
     appearance: Appearance,
     workers: Workers,
-    deadline_s: float | None,
+    deadline: Deadline,
 ) -> Generator[Band, None, None]:
     """Yield each band when all of its jobs are done. Closing it cancels the rest.
 
@@ -55,7 +48,7 @@ def sweep(
 
     def finished(leave: int) -> Iterator[Band]:
         while started and (len(started) > leave or all(job.done() for job in started[0].jobs)):
-            wait_until(deadline_s, started[0].jobs)
+            deadline.wait(started[0].jobs)
             yield started.popleft()
 
     try:

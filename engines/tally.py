@@ -1,31 +1,48 @@
 """What has been seen of one panel so far."""
 
+from collections.abc import Collection
+
 from engines.crops import Crops
+from engines.deadline import Deadline
 from engines.model import Model
 from engines.sweep import Band
 from inspection.detections import Detection, detections_in
+from inspection.outlines import Outline
 from inspection.recipes import Scale, Thresholds
 from inspection.results import Coverage
 from inspection.rows import Strip
 from inspection.stitching import Stitched, stitch
 from inspection.tiling import Grid
-from inspection.tracing import WINDOW_PX, Outliner, Tracer
+from inspection.tracing import WINDOW_PX, Outliner, Tracer, whole_outlines
 
 MAX_DETECTIONS = 200_000
 """On one panel, from the review threshold on. Past it the panel is NG or ERROR."""
 MAX_WEAK = 300
 """In one tile, below the review threshold. These never touch a verdict."""
+FILTHY_DETECTIONS = 64
+
+_STITCHING_S = 200e-6
+"""For each detection and each piece of an outline. If it is too little, `some_defects` serves."""
+_REPORTING_S = 100e-6
+"""For each detection: judging its defect, and storing it."""
+_SOME_DETECTIONS, _SOME_PIECES, _SOME_PX = 100, 300, 100_000
 
 
 class Tally:
     def __init__(
-        self, grid: Grid, model: Model, thresholds: Thresholds, outliner: Outliner
+        self,
+        grid: Grid,
+        model: Model,
+        thresholds: Thresholds,
+        outliner: Outliner,
+        deadline: Deadline,
+        crops: Crops,
     ) -> None:
         self._grid, self._model, self._thresholds = grid, model, thresholds
-        self._strip, self._tracer = Strip(), Tracer(grid.region, outliner)
+        self._deadline, self.crops = deadline, crops
+        self._strip, self._tracer = Strip(), Tracer(grid.region, outliner, deadline.check)
         self._detections: list[Detection] = []
         self._rows = self._tiles = self._to_detector = self._overflowed = self._listed = 0
-        self.crops = Crops()
 
     @property
     def first_row_needed(self) -> int:
@@ -34,21 +51,37 @@ class Tally:
     def add(self, band: Band) -> None:
         """Take in the next finished band. Raises whatever one of its jobs raised."""
         found = self._detections_of(band)
-        self._detections += found
         band.survey.result()
         self._strip.extend(band.box, band.pixels, keep_rows=max(self._grid.tile_px, WINDOW_PX))
+        self.crops.cut(self._strip, (d for d in found if d.score >= self._thresholds.review))
         outlined = (d.box for d in found if d.kind in self._model.outlined_kinds)
         self._tracer.trace(self._strip, outlined)
-        listed = [detection for detection in found if detection.score >= self._thresholds.review]
-        self.crops.cut(self._strip, listed)
+        self._keep_time_back()
         self._rows = band.box.bottom - self._grid.region.top
-        self._listed += len(listed)
         if self._listed > MAX_DETECTIONS:
             raise OverflowError(f"over {MAX_DETECTIONS} detections; the rest was not inspected")
 
     def defects(self, scale: Scale) -> list[Stitched]:
-        outlines, kinds = self._tracer.outlines(), self._model.outlined_kinds
-        return stitch(self._detections, outlines, kinds, self._thresholds, scale)
+        """Raises TimeoutError if there are too many for the time that is left."""
+        pieces, kinds = self._tracer.pieces, self._model.outlined_kinds
+        self._deadline.kept_back_s = _REPORTING_S * len(self._detections)
+        few = len(self._detections) <= _SOME_DETECTIONS and _are_few(pieces)
+        check = (lambda: None) if few else self._deadline.check
+        outlines = self._tracer.outlines(check)
+        return stitch(self._detections, outlines, kinds, self._thresholds, scale, check)
+
+    def some_defects(self, scale: Scale) -> list[Stitched]:
+        """As many of the first as take no time to speak of, each only as far as it was detected."""
+        chosen: list[Detection] = []
+        pieces: dict[Outline, None] = {}
+        for detection in self._detections[:_SOME_DETECTIONS]:
+            more = pieces | dict.fromkeys(self._tracer.pieces_at(detection.box))
+            if not _are_few(more):
+                break
+            chosen.append(detection)
+            pieces = more
+        outlines, kinds = whole_outlines(list(pieces)), self._model.outlined_kinds
+        return stitch(chosen or self._detections[:1], outlines, kinds, self._thresholds, scale)
 
     def coverage(self, healthy: bool) -> Coverage:
         return Coverage(
@@ -71,5 +104,21 @@ class Tally:
                 strong = int((candidates[:, 4] >= self._thresholds.review).sum())
                 self._to_detector += 1
                 self._overflowed += overflowed and strong == len(candidates)
-                found += detections_in(tile, candidates[: strong + MAX_WEAK], self._model.classes)
+                new = detections_in(tile, candidates[: strong + MAX_WEAK], self._model.classes)
+                found += new
+                self._detections += new
+                self._listed += sum(d.score >= self._thresholds.review for d in new)
+                self._keep_time_back()
+                self._deadline.check()
         return found
+
+    def _keep_time_back(self) -> None:
+        detections, pieces = len(self._detections), len(self._tracer.pieces)
+        self._deadline.kept_back_s = (
+            _STITCHING_S * (detections + pieces) + _REPORTING_S * detections
+        )
+        self._deadline.filthy = self._listed >= FILTHY_DETECTIONS
+
+
+def _are_few(pieces: Collection[Outline]) -> bool:
+    return len(pieces) <= _SOME_PIECES and sum(len(piece.xy) for piece in pieces) <= _SOME_PX

@@ -107,7 +107,10 @@ def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iter
     if not reach_px:
         return
     earlier: BoxIndex[Defect] = BoxIndex(max(reach_px, 128))
+    named = 0
     for defect, own_mm in spacing_mm.items():
+        if named == MAX_REASONS:  # On a filthy plate, each defect has hundreds of neighbours.
+            return
         for other in earlier.touching(defect.box_xyxy.grown(reach_px)):
             left, top, right, bottom = defect.box_xyxy & other.box_xyxy
             gap_mm = math.hypot(
@@ -119,6 +122,7 @@ def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iter
                     f"{_name(defect)} is {gap_mm:.2f} mm from {_name(other)}: "
                     f"the minimum spacing is {least_mm:g} mm"
                 )
+                named += 1
                 break
         earlier.add(defect.box_xyxy, defect)
 

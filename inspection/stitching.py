@@ -1,7 +1,7 @@
 """Turns the detections of all tiles into defects, one for each physical thing."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
@@ -35,30 +35,35 @@ def stitch(
     outlined_kinds: Collection[str],
     thresholds: Thresholds,
     scale: Scale,
+    check: Callable[[], None] = lambda: None,
 ) -> list[Stitched]:
-    """Defects from the top down.
+    """Defects from the top down. `check` is called between small steps, and may raise to end it.
 
     An outline that a detection points to is one defect. A detection with no outline is never
     dropped: it keeps its box, and is joined with others only across seams.
     """
     index: BoxIndex[Outline] = BoxIndex()
     for outline in outlines:
+        check()
         index.add(outline.box, outline)
     support: defaultdict[Outline, _Votes] = defaultdict(list)
     boxed = []
     for detection in detections:
+        check()
         meant = _meant(detection, index) if detection.kind in outlined_kinds else []
         for outline, weight in meant:
             support[outline].append((detection, weight))
         if not meant:
             boxed.append(detection)
 
-    found = [
-        _from_outline(part, votes, thresholds, scale)
-        for outline in support
-        for part, votes in _with_lumps_apart(outline, support[outline], thresholds)
-    ]
-    found += [_from_boxes(group, scale) for group in _joined_across_seams(boxed, thresholds)]
+    found = []
+    for outline in support:
+        check()
+        parts = _with_lumps_apart(outline, support[outline], thresholds, check)
+        found += [_from_outline(part, votes, thresholds, scale) for part, votes in parts]
+    for group in _joined_across_seams(boxed, thresholds, check):
+        check()
+        found.append(_from_boxes(group, scale))
     return sorted(found, key=lambda s: (s.defect.box_xyxy.top, s.defect.box_xyxy, s.defect.kind))
 
 
@@ -96,7 +101,7 @@ def _kind(votes: _Votes, thresholds: Thresholds) -> str:
 
 
 def _with_lumps_apart(
-    outline: Outline, votes: _Votes, thresholds: Thresholds
+    outline: Outline, votes: _Votes, thresholds: Thresholds, check: Callable[[], None]
 ) -> Iterator[tuple[Outline, _Votes]]:
     """A speck that lies on a scratch shares its outline, but is a defect of its own."""
     kind = _kind(votes, thresholds)
@@ -104,6 +109,7 @@ def _with_lumps_apart(
     length, width = measure_outline(outline, _PIXELS) if others else (0, 0)
     lumps: dict[Detection, Outline] = {}
     for other in sorted(others, key=lambda d: -d.box.area):
+        check()
         lump, box = outline.within(other.box.grown(1)), other.box
         if (
             lump
@@ -114,6 +120,7 @@ def _with_lumps_apart(
             lumps[other] = lump
     yield from ((lump, [(detection, 1.0)]) for detection, lump in lumps.items())
     for lump in lumps.values():
+        check()
         outline = outline.without(lump.box) or outline
     yield outline, [vote for vote in votes if vote[0] not in lumps]
 
@@ -164,13 +171,14 @@ def _stitched(
 
 
 def _joined_across_seams(
-    detections: list[Detection], thresholds: Thresholds
+    detections: list[Detection], thresholds: Thresholds, check: Callable[[], None]
 ) -> Iterator[list[Detection]]:
     """Groups, strongest member first. A detection never joins one of a higher tier."""
     kept: list[Detection] = []
     index: BoxIndex[int] = BoxIndex()
     links = []
     for detection in sorted(detections, key=lambda d: -d.score):
+        check()
         same = [i for i in index.touching(detection.box.grown(1)) if _continues(detection, kept[i])]
         higher = [i for i in same if _tier(kept[i], thresholds) > _tier(detection, thresholds)]
         around = (kept[i].box.grown(_SLACK_PX) for i in higher)

@@ -3,6 +3,7 @@
 The work is done in blocks that are fixed to the frame, so an outline does not depend on the tiles.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import cv2
@@ -34,11 +35,16 @@ _Block = tuple[int, int]
 class Tracer:
     """Collects the outlines of one panel."""
 
-    def __init__(self, region: Box, outliner: Outliner) -> None:
-        self._region, self._outliner = region, outliner
+    def __init__(
+        self, region: Box, outliner: Outliner, check: Callable[[], None] = lambda: None
+    ) -> None:
+        """`check` is called between small steps, and may raise to end the work."""
+        self._region, self._outliner, self._check = region, outliner, check
         self._wanted: set[_Block] = set()
         self._done: set[_Block] = set()
-        self._pieces: list[Outline] = []
+        self.pieces: list[Outline] = []
+        """The parts of outlines, each within one block."""
+        self._in_block: defaultdict[_Block, list[Outline]] = defaultdict(list)
 
     def trace(self, strip: Strip, boxes: Iterable[Box]) -> None:
         """Outline what lies in the boxes and follow it as far as the strip reaches.
@@ -53,26 +59,21 @@ class Tracer:
             windows = [self._window(block) for block in ready]
             covers = self._outliner([strip.cut(window) for window in windows])
             for block, window, cover in zip(ready, windows, covers, strict=True):
+                self._check()
                 part = _box(block) & self._region
                 left, top, right, bottom = part.moved(-window.left, -window.top)
                 for piece in _pieces(cover[top:bottom, left:right], part[:2], _LEAST_COVER):
-                    self._pieces.append(piece)
+                    self.pieces.append(piece)
+                    self._in_block[block].append(piece)
                     self._want(piece.reach.grown(_FOLLOW_PX))
 
-    def outlines(self) -> list[Outline]:
-        """Everything traced so far, with the pieces that touch across blocks made one."""
-        owner: dict[tuple[int, int], int] = {}
-        for index, piece in enumerate(self._pieces):
-            on_border = ((piece.xy + 1) % BLOCK_PX < 2).any(axis=1)
-            owner.update(((x, y), index) for x, y in piece.xy[on_border].tolist())
-        links = (
-            (index, owner[x + dx, y + dy])
-            for (x, y), index in owner.items()
-            for dx, dy in ((1, -1), (1, 0), (1, 1), (0, 1))
-            if (x + dx, y + dy) in owner
-        )
-        whole = (Outline.joined(group) for group in connected(self._pieces, links))
-        return [part for outline in whole for part in _tightened(outline)]
+    def pieces_at(self, box: Box) -> list[Outline]:
+        near = (piece for block in box.cells(BLOCK_PX) for piece in self._in_block.get(block, ()))
+        return [piece for piece in near if (piece.reach & box).area]
+
+    def outlines(self, check: Callable[[], None] = lambda: None) -> list[Outline]:
+        """Everything traced so far."""
+        return whole_outlines(self.pieces, check)
 
     def _want(self, box: Box) -> None:
         self._wanted.update(set((box & self._region).cells(BLOCK_PX)) - self._done)
@@ -86,6 +87,30 @@ class Tracer:
         left = max(min(left, self._region.right - WINDOW_PX), self._region.left)
         top = max(min(top, self._region.bottom - WINDOW_PX), self._region.top)
         return Box(left, top, left + WINDOW_PX, top + WINDOW_PX)
+
+
+def whole_outlines(
+    pieces: Sequence[Outline], check: Callable[[], None] = lambda: None
+) -> list[Outline]:
+    """The pieces that touch across blocks, made one."""
+    owner: dict[tuple[int, int], int] = {}
+    for index, piece in enumerate(pieces):
+        check()
+        on_border = ((piece.xy + 1) % BLOCK_PX < 2).any(axis=1)
+        owner.update(((x, y), index) for x, y in piece.xy[on_border].tolist())
+
+    def links() -> Iterator[tuple[int, int]]:
+        for (x, y), index in owner.items():
+            check()
+            for dx, dy in ((1, -1), (1, 0), (1, 1), (0, 1)):
+                if (x + dx, y + dy) in owner:
+                    yield index, owner[x + dx, y + dy]
+
+    outlines: list[Outline] = []
+    for group in connected(pieces, links()):
+        check()
+        outlines += _tightened(Outline.joined(group))
+    return outlines
 
 
 def _box(block: _Block) -> Box:
