@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections import Counter, deque
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -25,6 +26,7 @@ _RESTART_AFTER_S = (0.1, 1, 2, 4, 8)
 _STEADY_S = 30
 _STOP_WITHIN_S = 3.0
 _STARTING = "the source is starting"
+_PATIENCE_S, _CROWDED_FILL = 0.25, 0.8
 
 
 class SourceDownError(Exception):
@@ -85,6 +87,10 @@ class Feed:
         self.faults = Counter(dict.fromkeys((*FAULT_CODES, *source.fault_codes), 0))
         self.problem: str | None = _STARTING
         self.rows_written = 0
+        self.began: Callable[[LivePanel], None] = lambda _: None
+        """Hears of each panel before anyone can take it, with the lock held."""
+        self.ready_since_s = 0.0
+        self._replaced = False
         self._held: deque[LivePanel] = deque()
         self._waiting: deque[LivePanel] = deque()
         self._process: BaseProcess | None = None
@@ -100,6 +106,34 @@ class Feed:
     @property
     def ring_fill(self) -> float:
         return (self.rows_written - self.ring.released) / self.ring.rows
+
+    @property
+    def starting(self) -> bool:
+        return self.problem == _STARTING
+
+    @property
+    def scanning(self) -> bool:
+        with self.changed:
+            return self._open_panel is not None
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    @property
+    def held_up(self) -> bool:
+        """Whether a panel that nobody has taken yet will be late, or will soon lose rows."""
+        with self.changed:
+            return bool(self._waiting) and (
+                self.ring_fill > _CROWDED_FILL
+                or time.monotonic() - self._waiting[0].first_row_s > _PATIENCE_S
+            )
+
+    def replace(self, source: Source) -> None:
+        """Start another source of the same width, as soon as no panel is arriving."""
+        with self.changed:
+            if source != self.source:
+                self.source, self._replaced, self.problem = source, True, _STARTING
 
     def start(self) -> None:
         self._thread.start()
@@ -118,7 +152,7 @@ class Feed:
     def first_report(self, timeout_s: float) -> str | None:
         """Wait until the source has started or failed to, and give its problem."""
         with self.changed:
-            self.changed.wait_for(lambda: self.problem != _STARTING, timeout_s)
+            self.changed.wait_for(lambda: not self.starting, timeout_s)
             return self.problem
 
     def trigger(self, part_id: str | None) -> str | None:
@@ -180,11 +214,9 @@ class Feed:
                 process = context.Process(target=_run, args=arguments, daemon=True)
                 process.start()
                 self._process, self._pipe, self._silence_s = process, ours, None
+                self._replaced = False
             try:
-                while ours.poll(self._silence_s):
-                    self._take(ours.recv())
-                message = f"the source gave no sign of life for {self._silence_s:g} s"
-                fault: Fault | None = Fault(code="source_hang", message=message)
+                fault = self._take_messages(process, ours)
             except (EOFError, OSError):
                 process.join(_STOP_WITHIN_S)
                 message = f"the source's process ended with code {process.exitcode}"
@@ -199,6 +231,20 @@ class Feed:
         process.join(_STOP_WITHIN_S)
         return fault
 
+    def _take_messages(self, process: BaseProcess, pipe: Connection) -> Fault | None:
+        while pipe.poll(self._silence_s):
+            message = pipe.recv()
+            with self.changed:
+                replaced = self._replaced and not self._open_panel
+            if replaced:
+                process.terminate()  # So that it closes the camera.
+                process.join(_STOP_WITHIN_S)
+                self._delivered = True
+                return None
+            self._take(message)
+        silent = f"the source gave no sign of life for {self._silence_s:g} s"
+        return Fault(code="source_hang", message=silent)
+
     @property
     def _open_panel(self) -> LivePanel | None:
         return self._held[-1] if self._held and not self._held[-1].ended else None
@@ -208,6 +254,7 @@ class Feed:
             match message:
                 case Began():
                     self._held.append(LivePanel(self, self.rows_written, message))
+                    self.began(self._held[-1])
                     self._waiting.append(self._held[-1])
                 case Wrote():
                     self.rows_written += message.rows
@@ -220,7 +267,8 @@ class Feed:
                     if panel := self._open_panel:
                         panel.fault = message
                 case Health():
-                    self.problem = message.problem
+                    self.problem = message.problem or (_STARTING if self._replaced else None)
+                    self.ready_since_s = time.monotonic()
                 case Alive():
                     self._silence_s = message.within_s
                 case Answer():

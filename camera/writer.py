@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from camera.ring import Ring
 from inspection.results import Fault
 
+STILL_SCANNING = "the last frame is still being scanned"
+
 Fill = Callable[[int, NDArray[np.uint8]], None]
 """Fills a (rows, columns) view of the ring, given how many rows of the block lie before it."""
 
@@ -62,7 +64,7 @@ class Pipe(Protocol):
 
     def send(self, message: Message, /) -> None: ...
 
-    def poll(self) -> bool: ...
+    def poll(self, timeout: float, /) -> bool: ...
 
     def recv(self) -> Trigger: ...
 
@@ -90,10 +92,11 @@ class PanelWriter:
         """From now on, ask to be killed and started again after so long a silence."""
         self._send(Alive(within_s))
 
-    def answer_triggers(self, start: Callable[[str | None], str | None]) -> None:
+    def answer_triggers(self, start: Callable[[str | None], str | None], wait_s: float = 0) -> None:
         """Give each waiting trigger's part ID to `start`, which begins a panel or says why not."""
-        while self._pipe.poll():
+        while self._pipe.poll(wait_s):
             self._send(Answer(start(self._pipe.recv().part_id)))
+            wait_s = 0
 
     def begin(self, height: int, part_id: str | None = None) -> None:
         """Start a panel. It ends by itself with its last row."""

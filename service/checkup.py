@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import shutil
+import socket
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from engines.model import load_model
 from engines.pipeline import Inspector
 from inspection.records import InputError
 from service.config import DATABASE, Config, load_config
+from service.plc.settings import PlcSettings
 
 _FULL_GB, _LOW_GB = 1, 10
 _TIME_ERROR = 5
@@ -46,17 +48,19 @@ def check_station(path: Path | None) -> Iterator[Check]:
     """A check whose subject needs a part that has failed fails with the same finding."""
     try:
         config = load_config(path)
-        recipe, _ = config.recipes()
+        recipes, _ = config.recipes()
     except InputError as error:
         yield Check(
             "configuration", State.FAIL, str(error), "correct the file; see docs/cameras.md"
         )
         return
+    recipe = recipes[0]
     yield Check("configuration", State.OK, f"{path or 'the simulated line'}, recipe {recipe.name}")
     model = cache(lambda: load_model(config.model))
 
     def check_model() -> str:
-        config.check_line(recipe, model())
+        for each in recipes.values():
+            config.check_line(each, model())
         card = model().card
         if card.trained_on.simulated_only and config.camera and not config.camera.simulated:
             raise DoubtError(
@@ -90,6 +94,12 @@ def check_station(path: Path | None) -> Iterator[Check]:
     yield _check(
         "disk", lambda: _disk(config), "free space, or set data_dir to a folder this user can write"
     )
+    if plc := config.plc:
+        yield _check(
+            "PLC link",
+            lambda: _can_listen(plc),
+            "stop the station first; plc.host must be an address of this machine",
+        )
     yield _check("clock", lambda: _clock(config), "set the system's date and time")
 
 
@@ -128,6 +138,12 @@ def _disk(config: Config) -> str:
     if free_gb < _LOW_GB:
         raise DoubtError(f"only {finding}", "free space; a verdict that cannot be stored is not OK")
     return finding
+
+
+def _can_listen(plc: PlcSettings) -> str:
+    family = socket.AF_INET6 if plc.host.version == 6 else socket.AF_INET
+    socket.create_server((str(plc.host), plc.port), family=family).close()
+    return f"{plc.host}, port {plc.port}, for {', '.join(map(str, plc.peers))}"
 
 
 def _clock(config: Config) -> str:

@@ -1,109 +1,137 @@
-"""The station: it judges each panel from the line or from an upload, and stores the verdict."""
+"""The station: it puts the parts together, and says whether they can judge a plate."""
 
 import logging
-import signal
 import threading
-import time
-from collections import deque
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from datetime import UTC, datetime, timedelta
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from camera.feed import Feed, LivePanel
-from camera.genicam.settings import GenICamCamera
-from engines.backends.protocol import BackendError, BackendLostError
-from engines.known_answer import check_known_answer
+from camera.feed import Feed
 from engines.model import load_model
-from engines.pipeline import Inspection, Inspector, Options
-from inspection.appearance import StreakMemory
+from engines.pipeline import Inspector, Options
 from inspection.recipes import Recipe
-from inspection.results import Fault, Verdict
-from service.config import DATABASE, UPLOAD_PREFIX, Config
+from inspection.records import InputError
+from inspection.results import Fault, Provenance, Result
+from service.config import DATABASE, Config
+from service.data_folder import holding
 from service.files import inspect_file
+from service.line.changeover import Changeover, Setup
+from service.line.faults import FAULT_CODES
+from service.line.handshake import Handshake
+from service.line.loop import LineLoop
+from service.line.recorder import Listener, Recorder
 from service.metrics import Metrics
-from service.panels import NewPanel, Panel, Pass
+from service.mqtt import Publisher
+from service.panels import Panel, Pass
 from service.store.database import Database, StoreError
 from service.store.evidence import Evidence
+from service.store.search import Search
 from service.store.token import load_token
 
+if TYPE_CHECKING:
+    from service.plc.link import PlcLink
+
 _log = logging.getLogger(__name__)
-_POLL_S = 0.2
-_MOST_UNSTORED = 1000
 _STORING_S = 0.25
 """The part of the budget kept back for judging and storing a panel that runs out of time."""
 
 
 class Station:
-    """As a context, it runs the source's process and one thread that takes the line's panels."""
+    """As a context, it runs the source's process, the line's thread, and the links to the plant."""
 
-    def __init__(self, config: Config, announce: Callable[[Panel], None] = lambda _: None) -> None:
-        """`announce` hears of each panel once its record is on disk."""
-        self.config, self._announce = config, announce
-        self.recipe, self.recipes = config.recipes()
+    def __init__(self, config: Config, announce: Listener = lambda _: None) -> None:
+        self.config, self._options = config, Options(config.dense)
+        self.listeners: set[Listener] = {announce}
+        """Each hears of every panel once its record is on disk. None may block."""
+        self.holds: dict[str, str] = {}
+        """Further reasons for not being ready, each under a key of whoever set it."""
+        self.stopping = threading.Event()
+        self.plc: PlcLink | None = None
+        self._publisher: Publisher | None = None
+        self._refused_reload: str | None = None
         model = load_model(config.model)
-        config.check_line(self.recipe, model)
-        source = config.source(self.recipe)
-        config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for orphan in config.data_dir.glob(f"{UPLOAD_PREFIX}*"):  # Left by a crash.
-            orphan.unlink()
-        self.token = load_token(config.data_dir)
+        self.changeover = Changeover(config, model)
+        source = self.changeover.current.source
         with ExitStack() as parts:
-            self.database = Database(config.data_dir / DATABASE)
-            parts.callback(self.database.close)
-            self.evidence = Evidence(config.data_dir / "evidence")
-            parts.callback(self.evidence.close)
-            self.inspector = parts.enter_context(Inspector(model, config.backend))
-            budget_s = config.budget_s - min(_STORING_S, config.budget_s / 10)
-            self.feed = Feed(source, config.ring_height, budget_s) if source else None
+            parts.enter_context(holding(config.data_dir))
+            # Compiling the networks takes longest, and leaves the interpreter free.
+            with ThreadPoolExecutor(1, thread_name_prefix="loading") as pool:
+                loading = pool.submit(Inspector, model, config.backend)
+                try:
+                    self._open_store(parts)
+                    budget_s = config.budget_s - min(_STORING_S, config.budget_s / 10)
+                    self.feed = Feed(source, config.ring_height, budget_s) if source else None
+                finally:
+                    self.inspector = parts.enter_context(loading.result())
+            self._connect_line(parts)
             self._parts = parts.pop_all()
-        simulated = bool(source and source.simulated)
-        self.provenance = self.inspector.provenance(self.recipe, Options(config.dense), simulated)
-        self.metrics = Metrics(
-            self.feed, config.budget_s, self.provenance, lambda: not self.problems
-        )
-        self._backend_problem: str | None = None
-        self._unstored: deque[NewPanel] = deque(maxlen=_MOST_UNSTORED)
-        self._streaks = StreakMemory()
-        self.alarms: tuple[str, ...] = ()
-        """What needs someone's hand, though plates can still be judged."""
-        self._lost: BackendLostError | None = None
-        self._stopping = threading.Event()
-        self._loop = threading.Thread(target=self._run, name="line")
 
     def __enter__(self) -> Self:
-        if self.feed:
-            self.feed.start()
-        self._loop.start()
+        with self._parts:
+            self._start(self._parts)
+            self._parts = self._parts.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         """A panel that has fully arrived is finished; one that is still arriving is ERROR."""
-        if self.feed:
-            self.feed.stop()
-        self._stopping.set()
-        self._loop.join()
+        self.stopping.set()
         self._parts.close()
-        if self._lost:
-            raise self._lost
+        if self._loop.lost:
+            raise self._loop.lost
 
     @property
     def problems(self) -> list[str]:
         """Why no plate can be judged now; empty when one can."""
-        problems = [problem] if (problem := self._backend_problem) else []
-        if self.feed and self.feed.problem:
-            problems.append(self.feed.problem)
-        problems += [record.faults[-1].message for record in list(self._unstored)[-1:]]
-        if not self._loop.is_alive():
-            problems.append("the station loop is not running")
-        return problems
+        problems = (
+            "the station is stopping" if self.stopping.is_set() else None,
+            self._loop.backend_problem,
+            self.feed.problem if self.feed else None,
+            self._recorder.problem,
+            *self.holds.copy().values(),
+            None if self.moving else "the station loop is not running",
+        )
+        return [problem for problem in problems if problem]
+
+    @property
+    def alarms(self) -> tuple[str, ...]:
+        """What needs someone's hand, though plates can still be judged."""
+        others = (
+            self._refused_reload,
+            self.plc.problem if self.plc else None,
+            self._publisher.problem if self._publisher else None,
+        )
+        return (*self._loop.optics_alarms, *filter(None, others))
+
+    @property
+    def moving(self) -> bool:
+        """Whether the pipeline makes progress, or is idle and would."""
+        return self._loop.moving
+
+    @property
+    def recipes(self) -> dict[str, Recipe]:
+        """All that an upload may name."""
+        return self.changeover.book
+
+    @property
+    def provenance(self) -> Provenance:
+        return self._provenance(self.changeover.current.recipe)
+
+    def reload(self) -> None:
+        """Read the recipes again. If one is bad, the old ones stay and an alarm says so."""
+        try:
+            self.changeover.reload()
+        except (InputError, OSError) as error:
+            self._refused_reload = f"the recipes were not reloaded: {error}"
+            _log.error("%s", self._refused_reload)
+        else:
+            self._refused_reload = None
+            _log.info("the recipes were reloaded")
 
     def trigger(self, part_id: str | None) -> str | None:
         """Scan a panel now, or say why not. Raises SourceDownError."""
-        camera = self.config.camera
-        if self.feed and isinstance(camera, GenICamCamera) and camera.framing == "software":
-            return self.feed.trigger(part_id)
+        if self.handshake and self.config.triggers_camera:
+            return self.handshake.trigger(part_id)
         return 'this station has no camera with framing = "software"'
 
     def inspect_upload(
@@ -113,89 +141,89 @@ class Station:
         self.inspector.model.check_recipe(recipe)
         options = Options(dense=self.config.dense, background=True)
         inspection = inspect_file(self.inspector, path, recipe, options, bit_depth)
-        panel = self._store(inspection, part, inspection.result.seconds)
+        self._loop.watch_backend(inspection)
+        panel = self._recorder.store(inspection, part, inspection.result.seconds)
         self.evidence.save(panel.id, inspection)
-        self.metrics.count_upload(panel)
-        self._announce(panel)
+        self._recorder.tell(panel)
         return panel
 
-    def _run(self) -> None:
-        while True:
-            stopping = self._stopping.is_set() if self.feed else self._stopping.wait(_POLL_S)
-            if self.feed and (rows := self.feed.next_panel(0 if stopping else _POLL_S)):
-                try:
-                    self._inspect_line_panel(rows)
-                except Exception:  # One panel's trouble must not end the line.
-                    _log.exception("part %r has no verdict", rows.part_id)
-                finally:
-                    rows.release(rows.height)
-            elif stopping:
-                return
-            elif self._backend_problem:
-                self._test_backend()
-            self._store_late()
+    def _open_store(self, parts: ExitStack) -> None:
+        config = self.config
+        self.token = load_token(config.data_dir)
+        self.database = parts.enter_context(closing(Database(config.data_dir / DATABASE)))
+        evidence = Evidence(config.data_dir / "evidence", config.evidence, self.database)
+        self.evidence = parts.enter_context(closing(evidence))
+        if config.mqtt:
+            self._publisher = publisher = Publisher(config.mqtt, config.name, self.database)
+            self.listeners.add(lambda _: publisher.wake())
 
-    def _inspect_line_panel(self, rows: LivePanel) -> None:
-        started_at = datetime.now(UTC) - timedelta(seconds=time.monotonic() - rows.first_row_s)
-        options = Options(dense=self.config.dense, deadline_s=rows.deadline_s)
-        inspection = self.inspector.inspect(rows, self.recipe, options)
-        part = Pass(part_id=rows.part_id, origin="line", started_at=started_at)
-        panel = self._store(inspection, part, time.monotonic() - rows.first_row_s)
-        stored_s = time.monotonic()
-        self.metrics.count_line_panel(
-            panel, stored_s - rows.first_row_s, stored_s - rows.last_row_s
+    def _connect_line(self, parts: ExitStack) -> None:
+        config, feed = self.config, self.feed
+        self.metrics = metrics = Metrics(
+            feed,
+            config.budget_s,
+            self.provenance,
+            lambda: not self.problems,
+            name=config.name,
+            fault_codes=FAULT_CODES,
         )
-        self.evidence.save_later(panel.id, inspection)
-        self._watch_optics(panel)
-        self._announce(panel)
+        metrics.watch_evidence(self.evidence)
+        recorder = Recorder(self.database, metrics, self.listeners)
+        self._recorder = parts.enter_context(closing(recorder))
+        self.changeover.changed = self._change_over
+        self.handshake: Handshake | None = None
+        line = None
+        if feed:
+            self.handshake = Handshake(
+                config, feed, self.changeover, recorder, self._error, lambda: self.problems
+            )
+            line = feed, self.handshake
+        self._loop = LineLoop(line, self.inspector, config.dense, recorder, self.evidence, metrics)
 
-    def _watch_optics(self, panel: Panel) -> None:
-        if not panel.coverage.complete:  # It says nothing about marks that it was not searched for.
-            return
-        alarms = self._streaks.observe(panel.defects, panel.anomalies)
-        for alarm in alarms:
-            if alarm not in self.alarms:
-                _log.warning("%s", alarm)
-        self.alarms = alarms
-        self.metrics.optics_alarms.set(len(alarms))
+    def _start(self, parts: ExitStack) -> None:
+        """The parts stop in the opposite order, so the PLC and the broker hear the last verdict."""
+        if self._publisher:
+            self.metrics.watch_mqtt(parts.enter_context(self._publisher))
+        interrupted = self._recover()
+        if self.config.plc and self.handshake:
+            from service.plc.link import PlcLink
 
-    def _store(self, inspection: Inspection, part: Pass, seconds: float) -> Panel:
-        result = inspection.result
-        for fault in result.faults:
-            if fault.code == "backend":
-                self._backend_problem = fault.message
-        record = NewPanel(
-            **dict(result) | dict(part) | {"seconds": round(seconds, 4)},
-            finished_at=datetime.now(UTC),
-            crops_xyxy=tuple(crop.box if crop else None for crop in inspection.crops),
-        )
+            self.plc = link = PlcLink(self.config.plc, self, self.handshake, interrupted)
+            parts.enter_context(link)
+            self.metrics.watch_plc(lambda: not link.problem)
+        if self.handshake:
+            parts.callback(self.handshake.close)
+        self._loop.start()
+        parts.callback(self._loop.stop)
+        if self.feed:
+            self.feed.start()
+            parts.callback(self.feed.stop)
+
+    def _recover(self) -> list[Panel]:
+        """The panels that were in flight when the station died, now stored as ERROR."""
         try:
-            return self.database.add(record)
+            interrupted = self.database.recover()
         except StoreError as error:
-            # Nobody heard this verdict, so the record that is written later must not say OK.
-            unheard = {
-                "verdict": Verdict.NG if record.verdict == Verdict.NG else Verdict.ERROR,
-                "reasons": (*record.reasons, str(error)),
-                "faults": (*record.faults, Fault(code="store", message=str(error))),
-                "crops_xyxy": (),
-            }
-            self._unstored.append(record.model_copy(update=unheard))
-            self.metrics.store_failures.inc()
-            raise
+            raise InputError(f"{self.config.data_dir}: {error}") from error
+        for panel in interrupted:
+            self._recorder.tell(panel)
+        if self.handshake:
+            for last in self.database.search(Search(origin="line", limit=1)).items:
+                self.handshake.resume_after(last)
+        return interrupted
 
-    def _store_late(self) -> None:
-        with suppress(StoreError):
-            while self._unstored:
-                self._announce(self.database.add(self._unstored[0]))
-                self._unstored.popleft()
+    def _change_over(self, setup: Setup) -> None:
+        if self.feed and setup.source:
+            self.feed.replace(setup.source)
+        self.metrics.line = self._provenance(setup.recipe)
+        _log.info("the line's recipe is %s (%s)", setup.recipe.name, setup.recipe.sha256[:12])
 
-    def _test_backend(self) -> None:
-        try:
-            check_known_answer(self.inspector.backend, self.inspector.model)
-        except BackendError as error:
-            self._backend_problem = str(error)
-            if isinstance(error, BackendLostError) and not self._lost:
-                self._lost = error  # Only a new process can use the GPU: stop in order, then fail.
-                signal.raise_signal(signal.SIGTERM)
-        else:
-            self._backend_problem = None
+    @property
+    def _simulated(self) -> bool:
+        return bool(self.config.camera and self.config.camera.simulated)
+
+    def _provenance(self, recipe: Recipe) -> Provenance:
+        return self.inspector.provenance(recipe, self._options, self._simulated)
+
+    def _error(self, fault: Fault, recipe: Recipe) -> Result:
+        return self.inspector.refusal(fault, recipe, self._options, self._simulated).result

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from camera.framing.protocol import Block, Loss
-from camera.writer import PanelWriter
+from camera.writer import STILL_SCANNING, PanelWriter
 
 
 class UntriggeredRowsError(Exception):
@@ -77,7 +77,7 @@ class SoftwareFramer(FrameFramer):
 
     def trigger(self, part_id: str | None) -> str | None:
         if self.expecting:
-            return "the last frame is still being scanned"
+            return STILL_SCANNING
         self._begin(part_id)
         self._fire()
         return None

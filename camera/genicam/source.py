@@ -134,11 +134,6 @@ def source_for(camera: GenICamCamera, recipe: Recipe) -> GenICamSource:
     if camera.flat_field:
         load_flat_field(camera.flat_field, camera.columns)
     roi = recipe.roi.box if recipe.roi else None
-    if roi and (roi.right > camera.columns or roi.bottom > camera.rows):
-        raise InputError(
-            f"the ROI of recipe {recipe.name} ends at ({roi.right}, {roi.bottom}), outside the "
-            f"camera's frame of {camera.columns} columns and {camera.rows} rows"
-        )
     if camera.framing != "edge":
         return GenICamSource(camera)
     if roi is None or roi.top < RUN_ROWS:

@@ -3,6 +3,7 @@
 import itertools
 import secrets
 import time
+import zlib
 from typing import Literal, Self
 
 import cv2
@@ -10,11 +11,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from camera.simulator.plates import FRAME_WH, PLATE, SimulatedFrame
-from camera.writer import PanelWriter
+from camera.writer import STILL_SCANNING, PanelWriter
 from inspection.recipes import Roi
 from inspection.records import Record
 
 _BLOCK_ROWS = 250
+_BEAT_S, _HANG_S = 0.25, 30
 
 
 class SimulatedLine(Record):
@@ -22,6 +24,8 @@ class SimulatedLine(Record):
     line_rate_hz: float = Field(20_000, gt=0)
     period_s: float = Field(5, gt=0)
     """From one plate's first row to the next one's."""
+    triggered: bool = False
+    """Whether a plate comes at each trigger, instead of every `period_s`."""
     bad_share: float = Field(0.3, ge=0, le=1)
     max_defects: int = Field(8, ge=1, le=10_000)
     seed: int | None = Field(None, ge=0)
@@ -50,10 +54,16 @@ class SimulatedLine(Record):
         defects = int(rng.integers(self.max_defects)) + 1 if rng.random() < self.bad_share else 0
         return SimulatedFrame((seed, number, 1), defects, (self.columns, self.rows), self.plate.box)
 
+    def frame_of(self, seed: int, part_id: str) -> SimulatedFrame:
+        """The frame of a triggered part. A rescan shows the same plate."""
+        return self.frame(seed, zlib.crc32(part_id.encode()))
+
     def run(self, writer: PanelWriter) -> None:
         cv2.setNumThreads(1)
         seed = secrets.randbelow(1_000_000) if self.seed is None else self.seed
         writer.report(None)
+        if self.triggered:
+            self._follow_triggers(seed, writer)
         due_s = time.monotonic()
         for number in itertools.count(1):
             # Drawing waits for the end of the pause, when the last plate has its verdict.
@@ -61,15 +71,35 @@ class SimulatedLine(Record):
             frame = self.frame(seed, number)
             _sleep_until(due_s)
             due_s = time.monotonic() + self.period_s
-            self._scan(frame, f"SIM-{seed}-{number}", writer)
+            writer.begin(self.rows, f"SIM-{seed}-{number}")
+            self._scan(frame, writer)
 
-    def _scan(self, frame: SimulatedFrame, part_id: str, writer: PanelWriter) -> None:
+    def _follow_triggers(self, seed: int, writer: PanelWriter) -> None:
+        parts: list[str] = []
+
+        def start(part_id: str | None) -> str | None:
+            if parts:
+                return STILL_SCANNING
+            parts.append(part_id or secrets.token_hex())
+            writer.begin(self.rows, part_id)
+            return None
+
+        while True:
+            writer.promise(_HANG_S)
+            writer.answer_triggers(start, _BEAT_S)
+            if parts:
+                self._scan(self.frame_of(seed, parts[0]), writer)
+                parts.clear()
+
+    def _scan(self, frame: SimulatedFrame, writer: PanelWriter) -> None:
         started_s = time.monotonic()
-        writer.begin(self.rows, part_id)
         for top in range(0, self.rows, _BLOCK_ROWS):
             bottom = min(top + _BLOCK_ROWS, self.rows)
             _sleep_until(started_s + bottom / self.line_rate_hz)
+            writer.answer_triggers(lambda _: STILL_SCANNING)
             writer.write(bottom - top, lambda done, out, top=top: frame.render(top + done, out))  # type: ignore[misc]
+            if self.triggered and not writer.rows_left:
+                return
 
 
 def _sleep_until(when_s: float) -> None:

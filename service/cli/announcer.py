@@ -14,23 +14,27 @@ _FLUSH_S = 1.0
 
 
 class Announcer:
-    """Owns one thread. `close` gives it a moment to print what waits."""
+    """Owns one thread from `start` on. `close` gives it a moment to print what waits."""
 
-    def __init__(self) -> None:
+    def __init__(self, timestamps: bool) -> None:
+        self._timestamps = timestamps
         self._lines: Queue[str] = Queue(_MOST_WAITING)
         self._printer = threading.Thread(target=self._print, name="announcer", daemon=True)
+
+    def start(self) -> None:
         self._printer.start()
 
     def __call__(self, panel: Panel) -> None:
-        line = (
-            f"{panel.finished_at.astimezone():%H:%M:%S}  panel {panel.id}  {panel.part_id or '-'}  "
+        line = f"{panel.finished_at.astimezone():%H:%M:%S}  " * self._timestamps + (
+            f"panel {panel.id}  {panel.part_id or '-'}  "
             f"{panel.verdict:<6}  {len(panel.defects)} defects  {panel.seconds:.2f} s"
         )
         self._queue(printable("  ".join((line, *panel.reasons[:1]))) + "\n")
 
     def close(self) -> None:
         self._queue("")
-        self._printer.join(_FLUSH_S)
+        if self._printer.is_alive():
+            self._printer.join(_FLUSH_S)
 
     def _queue(self, line: str) -> None:
         with suppress(Full):

@@ -1,22 +1,49 @@
-"""The software trigger."""
+"""Announcing a part to the line, and the software trigger."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query
+from pydantic import Field
 
 from camera.feed import SourceDownError
 from inspection.records import Record
+from service.line.handshake import Announcement
+from service.panels import Panel
+from service.store.database import StoreError
 from service.web.access import TheStation, may_change
-from service.web.panel_routes import Refusal
+from service.web.refusals import refusals
 
-router = APIRouter(prefix="/api/v1/trigger", dependencies=[Depends(may_change)])
+router = APIRouter(
+    prefix="/api/v1", dependencies=[Depends(may_change)], responses=refusals(401, 409, 503)
+)
+
+
+class Part(Record):
+    part_id: str = Field(min_length=1, max_length=256)
+    lot: str | None = Field(None, max_length=256)
+    sequence: int | None = Field(None, ge=0, lt=1 << 32, description="Kept with the record.")
+    recipe_number: int | None = Field(
+        None, ge=0, le=65535, description="Changes the line's recipe, from this part on."
+    )
 
 
 class Triggered(Record):
     part_id: str | None
 
 
-@router.post("", status_code=202, responses={code: {"model": Refusal} for code in (401, 409, 503)})
+@router.post("/parts")
+def announce(station: TheStation, part: Annotated[Part, Query()]) -> Panel:
+    """Announce a part, and wait for its verdict. A part that cannot be scanned gets ERROR."""
+    if station.handshake is None:
+        raise HTTPException(409, "this station has no camera")
+    given = Announcement(part.part_id, part.lot or None, part.sequence, part.recipe_number)
+    try:
+        return station.handshake.announce(given).verdict.result()
+    except StoreError as error:
+        raise HTTPException(503, str(error)) from error
+
+
+@router.post("/trigger", status_code=202)
 def trigger(
     station: TheStation, part_id: Annotated[str | None, Query(max_length=256)] = None
 ) -> Triggered:

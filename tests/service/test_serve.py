@@ -14,6 +14,7 @@ import httpx
 import pytest
 from PIL import Image
 
+from benchmarks.scraping import value
 from camera.simulator.line import SimulatedLine
 from tests.scenery import dot, plate
 
@@ -59,7 +60,7 @@ def test_the_line_stores_each_verdict_before_it_prints_it(tmp_path):
     with serving(tmp_path, LINE + "period_s = 0.5\nbad_share = 0.5") as station:
         printed = [next(station.process.stdout) for _ in range(6)]
         assert station.get("/readyz").json() == {"ready": True, "problems": []}
-        assert 'aoi_panels_total{verdict="ERROR"} 0.0' in station.get("/metrics").text
+        assert value(station.get("/metrics").text, "aoi_panels_total", verdict="ERROR") == 0
         station.process.kill()
     (orphan := station.folder / "upload-in-progress-x").touch()
     with serving(tmp_path) as station:

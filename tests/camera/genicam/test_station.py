@@ -13,6 +13,7 @@ import tifffile
 from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
+from benchmarks.scraping import value
 from camera.genicam.source import GenICamSource
 from camera.simulator.plates import SimulatedFrame
 from inspection.geometry import Box
@@ -61,12 +62,11 @@ class Line:
         assert panel.part_id == part_id
         return panel
 
-    def metric(self, name):
-        lines = self.web.get("/metrics").text.splitlines()
-        return next(float(line.split()[-1]) for line in lines if line.startswith(f"aoi_{name} "))
+    def metric(self, name, **labels):
+        return value(self.web.get("/metrics").text, f"aoi_{name}", **labels)
 
     def count(self, code):
-        return self.metric(f'source_faults_total{{code="{code}"}}')
+        return self.metric("source_faults_total", code=code)
 
 
 def configure(replay, camera, **keys):

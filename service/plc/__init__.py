@@ -1,0 +1,1 @@
+"""The Modbus TCP link to a PLC, and a simulated PLC."""
