@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import secrets
 import ssl
 import threading
@@ -84,7 +85,8 @@ class Publisher:
 
         self._settings, self._name = settings, station_name
         self._password, self._tls = settings.password(), settings.tls_context()
-        self._topic = f"{settings.topic_prefix.rstrip('/')}/{station_name}"
+        level = re.sub("[/+#%]", lambda sign: f"%{ord(sign[0]):X}", station_name)
+        self._topic = f"{settings.topic_prefix.rstrip('/')}/{level}"
         self._outbox = Outbox(database, "mqtt")
         self.connected = False
         self.problem: str | None = None

@@ -7,7 +7,19 @@ import typer
 
 from engines.backends.protocol import BackendError
 from inspection.records import InputError
-from service.cli import calibrate, cameras, doctor, engine, evaluate, inspect, recipe, serve, train
+from service.cli import (
+    backup,
+    calibrate,
+    cameras,
+    doctor,
+    engine,
+    evaluate,
+    inspect,
+    plc,
+    recipe,
+    serve,
+    train,
+)
 from service.cli.terminal import FAILED, printable
 
 app = typer.Typer(
@@ -16,10 +28,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, inspect.inspect, train.train, evaluate.evaluate):
+for command in (serve.serve, backup.backup, inspect.inspect, train.train, evaluate.evaluate):
     app.command()(command)
 for commissioning in (cameras.cameras, cameras.grab, doctor.doctor):
     app.command(rich_help_panel="Commissioning")(commissioning)
+app.command(name="plc", rich_help_panel="Commissioning")(plc.simulate)
 app.add_typer(calibrate.app, name="calibrate", rich_help_panel="Commissioning")
 app.add_typer(engine.app, name="engine", rich_help_panel="Commissioning")
 app.add_typer(recipe.app, name="recipe", rich_help_panel="Commissioning")

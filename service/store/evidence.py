@@ -25,13 +25,12 @@ MOST_WAITING = 32
 MOST_WAITING_BYTES = 192 << 20
 
 _log = logging.getLogger(__name__)
-_USUAL_FLOOR_BYTES = 2_000_000_000
 _BLOCK_BYTES = 4096
 _RECORD_BYTES = 1500
 """About what a panel adds to the database."""
 _UPKEEP_S = 10
 _REST_S = 0.05
-"""Between two shelves, so that counting leaves the line its share of the interpreter."""
+"""Between two shelves, so that counting or deleting leaves the line its share of the GIL."""
 _PATIENCE_S = 10
 _RATE_PANELS = 2000
 
@@ -41,6 +40,10 @@ class EvidenceSettings(Record):
     """None lets pictures fill the disk down to the floor."""
     min_free_gb: float | None = Field(None, ge=0, le=1e9)
     """The floor. None is 2 GB, or a tenth of a disk that is smaller than 20 GB."""
+
+
+def usual_floor_bytes(folder: Path) -> int:
+    return min(2_000_000_000, shutil.disk_usage(folder).total // 10)
 
 
 @dataclass(eq=False)
@@ -61,9 +64,11 @@ class Evidence:
     def __init__(self, folder: Path, settings: EvidenceSettings, database: Database) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._database = folder, database
-        usual_floor = min(_USUAL_FLOOR_BYTES, shutil.disk_usage(folder).total // 10)
+        usual_floor = usual_floor_bytes(folder)
         floor_gb, budget_gb = settings.min_free_gb, settings.budget_gb
         self.floor_bytes = usual_floor if floor_gb is None else round(floor_gb * 1e9)
+        self.reserve_bytes = self.floor_bytes // 4
+        """What is kept for records alone. An upload may borrow the rest of the floor."""
         self.budget_bytes = None if budget_gb is None else round(budget_gb * 1e9)
         self.dropped = 0
         """Panels whose pictures were never saved."""
@@ -157,7 +162,8 @@ class Evidence:
                     upkeep_s = upkeep_s if self.counting else 0
                 if time.monotonic() >= upkeep_s and not last:
                     upkeep_s = time.monotonic() + _UPKEEP_S
-                    self._keep_up()
+                    if self._keep_up():
+                        upkeep_s = time.monotonic() + _REST_S
             except Exception as error:  # The next panel's pictures may still be saved.
                 if job and not job.done.is_set():
                     self._drop(job, getattr(error, "strerror", None) or str(error))
@@ -175,42 +181,45 @@ class Evidence:
         total += size + _RECORD_BYTES
         lasting += size * (worth > Worth.OK) + _RECORD_BYTES
         self._written.append((time.monotonic(), total, lasting))
-        if files:
-            if not self._make_room(size, worth, self.floor_bytes):
-                return self._drop(job, "there is no room")
-            try:
+        if files and not self._make_room(size, worth):
+            self._drop(job, "there is no room")
+        elif files:
+            with self._shelves.adding(job.panel_id, worth):
                 for path, content in files.items():  # No reader ever sees half a file.
-                    path.parent.mkdir(parents=True, exist_ok=True)
                     (partial := path.with_stem("partial")).write_bytes(content)
                     partial.replace(path)
-            finally:
-                self._room_bytes -= self._shelves.note(job.panel_id, worth)
-            self._complaint = None if worth == Worth.OK else self._complaint
-        return job.done.set()
+            if worth == Worth.OK:
+                self._complaint = None
+        self._room_bytes = self._room(self.floor_bytes)
+        job.done.set()
 
-    def _keep_up(self) -> None:
-        """Records and other programs fill the disk too."""
-        self._shelves.check()
-        self._make_room(0, Worth.OK, self.floor_bytes)
-        self._make_room(0, Worth.NG, self.floor_bytes // 2)
-        self._shelves.save()
-
-    def _make_room(self, size: int, worth: Worth, floor_bytes: int) -> bool:
-        """Deletes nothing that is worth more, and nothing in vain for a new picture."""
-        try:
-            if (lacking := size - self._room(floor_bytes)) > 0:
-                self._shelves.check()  # Someone may have deleted folders by hand.
-                lacking = size - self._room(floor_bytes)
-            if size and lacking > sum(self._shelves.bytes_by_worth[: worth + 1]):
-                return False
-            # Counted here, since a file system may report freed space late.
-            target = self.used_bytes - lacking
-            while self.used_bytes > target:
-                if not self._shelves.delete(self.used_bytes - target, worth):
-                    return False
+    def _make_room(self, size: int, worth: Worth) -> bool:
+        """For new pictures. Deletes nothing that is worth more than they, and nothing in vain."""
+        shelves = self._shelves
+        if self._room(self.floor_bytes) >= size:
             return True
-        finally:
-            self._room_bytes = self._room(self.floor_bytes)
+        shelves.check()  # Someone may have deleted folders by hand.
+        while worth > Worth.OK and shelves.uncounted and shelves.bytes_by_worth[Worth.OK] < size:
+            shelves.count_one()
+        # Any older excess is left to the upkeep, which does not hold up the pictures that wait.
+        lacking = min(size - self._room(self.floor_bytes), size)
+        if lacking > sum(shelves.bytes_by_worth[: worth + 1]):
+            return False
+        target = self.used_bytes - lacking
+        while self.used_bytes > target:
+            if not shelves.delete(self.used_bytes - target, worth):
+                return False
+        return True
+
+    def _keep_up(self) -> bool:
+        """One step, and whether more may be due. Records and other programs fill the disk too."""
+        self._room_bytes = self._room(self.floor_bytes)
+        self._shelves.check()
+        for floor_bytes, worth in ((self.floor_bytes, Worth.OK), (self.reserve_bytes, Worth.NG)):
+            if (room := self._room(floor_bytes)) < 0 and self._shelves.delete(-room, worth):
+                return True
+        self._shelves.save()
+        return False
 
     def _room(self, floor_bytes: int) -> int:
         self._folder.mkdir(exist_ok=True)

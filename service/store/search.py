@@ -1,10 +1,11 @@
 """Finds panels. Any mix of filters reads one index in order, and stops when it has enough."""
 
+import re
 from datetime import datetime
 from itertools import product
 from typing import Any, get_args
 
-from pydantic import Field
+from pydantic import Field, field_validator
 from sqlalchemy import Connection
 
 from inspection.records import Record
@@ -15,14 +16,25 @@ from service.store.tables import QUARTER_US, microseconds
 LARGEST_ID = (1 << 63) - 1
 
 
-class Filters(Record):
+class Span(Record):
+    since: datetime | None = Field(None, description="Started at or after. UTC if it has no zone.")
+    until: datetime | None = Field(None, description="Started before. UTC if it has no zone.")
+
+    @field_validator("since", "until", mode="before")
+    @classmethod
+    def _not_a_number(cls, time: object) -> object:
+        # pydantic would read 20270102 as seconds since 1970, and the filter would pass everything.
+        if isinstance(time, str) and not re.match(r"[0-9]{4}-", time):
+            raise ValueError("write a time like 2027-01-02T08:00:00Z")
+        return time
+
+
+class Filters(Span):
     part_id: str | None = None
     lot: str | None = None
     verdict: Verdict | None = None
     origin: Origin | None = None
     kind: str | None = Field(None, description="Has a defect or an anomaly of this kind.")
-    since: datetime | None = Field(None, description="Started at or after. UTC if it has no zone.")
-    until: datetime | None = Field(None, description="Started before. UTC if it has no zone.")
 
 
 class Search(Filters):

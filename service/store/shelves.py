@@ -6,7 +6,8 @@ time of change, so only a shelf that something else has changed is ever counted 
 
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -92,12 +93,21 @@ class Shelves:
         finally:
             self.uncounted = self.uncounted - {number}
 
-    def note(self, panel_id: int, worth: Worth) -> int:
-        """Count a panel's new folder in, and give its size."""
-        size = _size(panel_folder(self._folder, panel_id))
-        if (number := panel_id // _PANELS_A_SHELF) not in self.uncounted:
-            self._change(number, worth, size)
-        return size
+    @contextmanager
+    def adding(self, panel_id: int, worth: Worth) -> Iterator[None]:
+        """Around the writing of a panel's folder, which is counted in even if that fails."""
+        number, folder = panel_id // _PANELS_A_SHELF, panel_folder(self._folder, panel_id)
+        shelf = self._shelves.get(number)
+        if (shelf and shelf.changed_ns) != self._changed_ns(number) or folder.exists():
+            shutil.rmtree(folder, ignore_errors=True)  # Of a panel that a restore took back.
+            self._set(number, None)
+            self.uncounted = self.uncounted | {number}
+        try:
+            folder.mkdir(parents=True)
+            yield
+        finally:
+            if number not in self.uncounted:
+                self._change(number, worth, _size(folder))
 
     def delete(self, wanted_bytes: int, up_to: Worth) -> bool:
         """Delete from one shelf: the oldest panels of the least worth. False if there are none."""
@@ -154,12 +164,16 @@ class Shelves:
         totals = list(self.bytes_by_worth)
         if old := self._shelves.pop(number, None):
             totals = [total - size for total, size in zip(totals, old.bytes_by_worth, strict=True)]
-        with suppress(FileNotFoundError):
-            if sizes:
-                changed_ns = (self._folder / str(number)).stat().st_mtime_ns
-                self._shelves[number] = _Shelf(changed_ns, (sizes[0], sizes[1], sizes[2]))
-                totals = [total + size for total, size in zip(totals, sizes, strict=True)]
+        if sizes and (changed_ns := self._changed_ns(number)) is not None:
+            self._shelves[number] = _Shelf(changed_ns, (sizes[0], sizes[1], sizes[2]))
+            totals = [total + size for total, size in zip(totals, sizes, strict=True)]
         self.bytes_by_worth = totals
+
+    def _changed_ns(self, number: int) -> int | None:
+        try:
+            return (self._folder / str(number)).stat().st_mtime_ns
+        except FileNotFoundError:
+            return None
 
 
 def _size(folder: Path | str) -> int:

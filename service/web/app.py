@@ -1,5 +1,6 @@
 """The web application."""
 
+from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from inspection.records import Record
-from inspection.results import Provenance
 from service.station import Station
-from service.web import panel_routes, trigger_routes
-from service.web.access import TheStation, may_read
+from service.web import event_routes, panel_routes, report_routes, trigger_routes, upload_routes
+from service.web.access import OnlyHosts, TheStation, may_read
+from service.web.refusals import refusals
+from service.web.station_state import Readiness, StationState, state_of
 
 _CONSOLE = Path(__file__).with_name("console")
 _PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
@@ -23,17 +25,6 @@ router = APIRouter()
 
 class Liveness(Record):
     alive: bool
-
-
-class Readiness(Record):
-    ready: bool
-    problems: tuple[str, ...]
-
-
-class StationState(Readiness):
-    alarms: tuple[str, ...]
-    budget_s: float
-    line: Provenance
 
 
 @router.get("/healthz")
@@ -49,19 +40,17 @@ async def ready(station: TheStation, response: Response) -> Readiness:
     return Readiness(ready=not problems, problems=problems)
 
 
-@router.get("/api/v1/station", dependencies=[Depends(may_read)])
+@router.get("/api/v1/station", dependencies=[Depends(may_read)], responses=refusals(401))
 async def state(station: TheStation) -> StationState:
-    problems = tuple(station.problems)
-    return StationState(
-        ready=not problems,
-        problems=problems,
-        alarms=station.alarms,
-        budget_s=station.config.budget_s,
-        line=station.provenance,
-    )
+    return state_of(station)
 
 
-@router.get("/metrics", dependencies=[Depends(may_read)], response_class=PlainTextResponse)
+@router.get(
+    "/metrics",
+    dependencies=[Depends(may_read)],
+    responses=refusals(401),
+    response_class=PlainTextResponse,
+)
 def metrics(station: TheStation) -> Response:
     return Response(generate_latest(station.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
@@ -77,10 +66,12 @@ def create_app(station: Station) -> FastAPI:
         title="linescan-aoi", version=version("linescan-aoi"), docs_url=None, redoc_url=None
     )
     app.state.station = station
-    app.state.uploads = 0
-    app.state.upload_turn = anyio.Semaphore(panel_routes.UPLOADS_AT_ONCE)
+    app.state.running = Counter()
+    app.state.upload_turn = anyio.Semaphore(upload_routes.UPLOADS_AT_ONCE)
     app.include_router(router)
-    app.include_router(panel_routes.router)
-    app.include_router(trigger_routes.router)
+    for routes in (panel_routes, upload_routes, report_routes, event_routes, trigger_routes):
+        app.include_router(routes.router)
+    if station.config.allowed_hosts:
+        app.add_middleware(OnlyHosts, names=station.config.allowed_hosts)
     app.mount("/console", StaticFiles(directory=_CONSOLE))
     return app

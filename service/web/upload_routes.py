@@ -1,0 +1,88 @@
+"""Uploading an image for inspection."""
+
+import shutil
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Annotated
+
+import anyio
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from pydantic import Field
+from starlette.requests import ClientDisconnect
+
+from inspection.records import InputError, Record
+from service import recipes
+from service.config import UPLOAD_PREFIX
+from service.panels import Panel, Pass
+from service.station import Station
+from service.store.database import StoreError
+from service.web.access import TheStation, may_change
+from service.web.limits import at_most
+from service.web.refusals import refusals
+
+UPLOADS_AT_ONCE = 2
+MOST_UPLOADS = 32
+UPLOAD_SILENCE_S = 30
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+router = APIRouter(prefix="/api/v1/panels", dependencies=[Depends(may_change)])
+
+
+class Upload(Record):
+    part_id: str | None = Field(None, max_length=256)
+    lot: str | None = Field(None, max_length=256)
+    recipe: str = recipes.DEFAULT
+    bit_depth: int | None = Field(None, ge=9, le=16)
+
+
+@router.post(
+    "",
+    dependencies=[Depends(at_most(MOST_UPLOADS, "uploads"))],
+    responses=refusals(400, 401, 408, 413, 429, 503, 507),
+    openapi_extra={"requestBody": {"content": _BYTES}},
+)
+async def upload(request: Request, station: TheStation, given: Annotated[Upload, Query()]) -> Panel:
+    """Inspect the body, an image file's bytes. One that cannot be read gives a panel with ERROR."""
+    chosen = station.recipes.get(given.recipe or recipes.DEFAULT)
+    if chosen is None:
+        known = ", ".join(station.recipes)
+        raise HTTPException(400, f"there is no recipe {given.recipe!r}; use {known}")
+    labels = {"part_id": given.part_id or None, "lot": given.lot or None}
+    part = Pass(**labels, origin="upload", started_at=datetime.now(UTC))
+    _check_size(station, size := int(request.headers.get("content-length", 0)), size)
+    try:
+        async with request.app.state.upload_turn:
+            with tempfile.NamedTemporaryFile(
+                prefix=UPLOAD_PREFIX, dir=station.config.data_dir
+            ) as file:
+                await _receive(request, file, station)
+                arguments = Path(file.name), chosen, part, given.bit_depth
+                return await anyio.to_thread.run_sync(station.inspect_upload, *arguments)
+    except InputError as error:
+        raise HTTPException(400, str(error)) from error
+    except (StoreError, OSError) as error:
+        raise HTTPException(503, str(error)) from error
+
+
+async def _receive(request: Request, file: IO[bytes], station: Station) -> None:
+    def write(chunk: bytes) -> None:
+        _check_size(station, file.tell() + len(chunk), len(chunk))
+        file.write(chunk)
+        file.flush()
+
+    try:
+        with anyio.fail_after(UPLOAD_SILENCE_S) as silence:
+            async for chunk in request.stream():
+                await anyio.to_thread.run_sync(write, chunk)
+                silence.deadline = anyio.current_time() + UPLOAD_SILENCE_S
+    except (TimeoutError, ClientDisconnect) as error:
+        raise HTTPException(408, "the upload stopped before its end") from error
+
+
+def _check_size(station: Station, total_bytes: int, unwritten_bytes: int) -> None:
+    if total_bytes > (limit_mb := station.config.max_upload_mb) << 20:
+        raise HTTPException(413, f"the upload is larger than the limit of {limit_mb} MiB")
+    free_bytes = shutil.disk_usage(station.config.data_dir).free
+    if free_bytes - unwritten_bytes < station.evidence.reserve_bytes:
+        raise HTTPException(507, "the upload would take disk space that the line's records need")
