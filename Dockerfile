@@ -42,6 +42,6 @@ ENV PATH=/opt/linescan-aoi/bin:$PATH CACHE_DIRECTORY=/var/cache/linescan-aoi PYT
 USER 10001:10001
 VOLUME ["/var/lib/linescan-aoi", "/var/cache/linescan-aoi"]
 EXPOSE 8470
-HEALTHCHECK --interval=15s --start-period=1m CMD ["python", "/opt/linescan-aoi/healthcheck.py", "8470"]
+HEALTHCHECK --interval=15s --start-period=5m CMD ["python", "/opt/linescan-aoi/healthcheck.py", "8470"]
 ENTRYPOINT ["aoi"]
 CMD ["serve", "--config", "/etc/linescan-aoi/station.toml", "--data-dir", "/var/lib/linescan-aoi", "--port", "8470"]

@@ -43,8 +43,8 @@ class Metrics:
         budget_s: float,
         line: Provenance,
         ready: Callable[[], bool],
-        name: str = "station",
-        fault_codes: tuple[str, ...] = (),
+        name: str,
+        fault_codes: tuple[str, ...],
     ) -> None:
         """`fault_codes` are those that the station itself can give a panel."""
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -135,11 +135,6 @@ class Metrics:
 
     def count_upload(self, panel: Panel) -> None:
         self._uploads.labels(panel.verdict).inc()
-
-    def count_line_panel(self, panel: Panel, cycle_s: float, delay_s: float) -> None:
-        self.count_verdict(panel)
-        self._cycle.observe(cycle_s)
-        self._delay.observe(delay_s)
 
     def count_verdict(self, panel: Panel) -> None:
         """Call for each stored panel of the line, scanned or not."""
