@@ -85,6 +85,15 @@ def read_samples(path: Path) -> NDArray[Any]:
         return np.array(raster.read(0, raster.height))
 
 
+def sample_bands(path: Path, band_px: int) -> Iterator[tuple[tuple[int, int], NDArray[Any]]]:
+    """The image's width and height, with each band of its samples as they are stored."""
+    with _explained(), closing(_open(path)) as raster:
+        rows = max(band_px // raster.width, 1)
+        for top in range(0, raster.height, rows):
+            raster.release(top)
+            yield (raster.width, raster.height), raster.read(top, min(top + rows, raster.height))
+
+
 def _open(path: Path) -> Raster:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):

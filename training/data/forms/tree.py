@@ -1,0 +1,142 @@
+"""The files of a data set, and what their folders' names say."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath, PureWindowsPath
+from typing import Literal
+
+from inspection.records import InputError
+from training.data.problems import Problems
+
+Part = Literal["train", "val", "test"]
+
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+MAX_FILES = 2_000_000
+MAX_DEPTH = 32
+
+_UNREAD_IMAGE_SUFFIXES = {".avif", ".gif", ".heic", ".jfif", ".jp2", ".raw"}
+"""Taken as images, so that the reader says what is wrong with them."""
+_LITTER = {"__macosx", "desktop.ini", "thumbs.db"}
+_PART = re.compile(r"(train(?:ing|val)?|val(?:id(?:ation)?)?|test(?:ing)?)\d*")
+_PART_COMPANIONS = {"annotations", "data", "images", "instances", "labels", "masks", "obj", "set"}
+_GOOD = {"defectfree", "free", "good", "nodefect", "normal", "ok", "pass", "良品", "合格", "正常"}
+_BAD = {"bad", "defect", "defective", "defects", "fail", "ng", "nok", "不良", "不良品", "缺陷"}
+_NEGATIONS = {"no", "non", "not", "without"}
+
+
+class Tree:
+    def __init__(self, folder: Path, problems: Problems) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder")
+        self.folder, self.problems = folder, problems
+        self.files: list[Path] = []
+        self._walk(folder, set(), 0)
+        self._images: defaultdict[str, list[Path]] = defaultdict(list)
+
+    def with_suffix(self, *suffixes: str) -> list[Path]:
+        return [path for path in self.files if path.suffix.lower() in suffixes]
+
+    def pictures(self) -> list[Path]:
+        """Images and masks."""
+        return self.with_suffix(*IMAGE_SUFFIXES, *_UNREAD_IMAGE_SUFFIXES)
+
+    def index(self, images: Iterable[Path]) -> None:
+        """Say which pictures are images, for `image` to find."""
+        for path in images:
+            self._images[folded(path.stem)].append(path)
+
+    def folders(self, path: Path) -> tuple[str, ...]:
+        """The names between the data's folder and a file."""
+        return path.parts[len(self.folder.parts) : -1]
+
+    def part(self, path: Path) -> Part | None:
+        return next(filter(None, map(part_named, self.folders(path))), None)
+
+    def is_good(self, path: Path) -> bool:
+        """Whether a folder above the image says that it has no defect."""
+        return any(_says(name) == "good" for name in self.folders(path))
+
+    def is_bad(self, path: Path) -> bool:
+        return not self.is_good(path) and any(_says(name) == "bad" for name in self.folders(path))
+
+    def image(self, written: str, label: Path, part: Part | None = None) -> Path | None:
+        """The image that a label file means by a name, or by a path from any machine.
+
+        Among namesakes it is the one whose folders are most like the label's and the path's.
+        """
+        path = PureWindowsPath(written)
+        found = self._images.get(folded(path.name)) or self._images.get(folded(path.stem), [])
+        if part := part or self.part(label):
+            found = [image for image in found if self.part(image) in (part, None)]
+        if len(found) < 2:
+            return found[0] if found else None
+        own = {folded(name) for name in self.folders(label)}
+        stated = {folded(name) for name in path.parts[:-1]}
+
+        def likeness(image: Path) -> tuple[int, ...]:
+            folders = {folded(name) for name in self.folders(image)}
+            return (
+                len(folders & (own | stated)) + (part is not None and self.part(image) == part),
+                folded(image.name) == folded(path.name),
+                -len(folders - own - stated),
+            )
+
+        second, best = sorted(found, key=likeness)[-2:]
+        if likeness(second) == likeness(best):
+            names = " or ".join(str(p.relative_to(self.folder)) for p in (second, best))
+            raise InputError(f"{written} could be {names}")
+        return best
+
+    def _walk(self, folder: Path, seen: set[Path], depth: int) -> None:
+        if depth > MAX_DEPTH or len(self.files) > MAX_FILES:
+            raise InputError(
+                f"{self.folder} is past the limits of {MAX_FILES} files and {MAX_DEPTH} levels"
+            )
+        if (real := folder.resolve()) in seen:
+            self.problems.add("note", folder, "it links to a folder that is already read")
+            return
+        seen.add(real)
+        for entry in self._entries(folder):
+            if entry.is_dir():
+                self._walk(folder / entry.name, seen, depth + 1)
+            else:
+                self.files.append(folder / entry.name)
+
+    def _entries(self, folder: Path) -> Iterator[os.DirEntry[str]]:
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            self.problems.add("error", folder, f"the folder cannot be read: {error.strerror}")
+            return
+        yield from (e for e in entries if e.name[0] != "." and e.name.lower() not in _LITTER)
+
+
+def folded(name: str) -> str:
+    """Windows ignores letter case in names, and macOS decomposes their accents."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def part_named(name: str | PurePath) -> Part | None:
+    """For names such as `valid`, `train2017` and `instances_val`, but not `test_rig`."""
+    words = [word for word in _words(str(name)) if word not in _PART_COMPANIONS]
+    if not _PART.fullmatch("".join(words)):
+        return None
+    return "train" if words[0].startswith("tr") else "val" if words[0][0] == "v" else "test"
+
+
+def _says(name: str) -> Literal["good", "bad"] | None:
+    words = set(_words(name))
+    if words & (_GOOD | _BAD):
+        return "good" if bool(words & _GOOD) != bool(words & _NEGATIONS) else "bad"
+    return None
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", folded(name))
+
+
+def is_lot(name: str) -> bool:
+    return bool(re.match(r"(lot|batch)(?![a-z])|批次", folded(name)))
