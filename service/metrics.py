@@ -65,7 +65,7 @@ class Metrics:
         self._over_budget = counter("late_panels", "Line panels stored after the budget ran out.")
         self.store_failures = counter("store_failures", "Verdicts that could not be stored.")
         self.missed_triggers = counter("missed_triggers", "Triggers that could not be followed.")
-        self.overruns = counter("result_overruns", "Results ready before the last was taken.")
+        self.overruns = counter("result_overruns", "Triggers before the last result was taken.")
 
         self._budget_s = budget_s
         # With edges at the budget and at AoiCycleNearBudget's share of it, that alert is exact.
@@ -153,10 +153,10 @@ class Metrics:
         self._lost_rows.inc(rows.height - rows.arrived if rows.fault else 0)
         for stage, seconds in inspection.stage_s.items():
             self._stages.labels(stage).observe(seconds)
-        if inspection.light_level is not None:
-            self._light.set(inspection.light_level / _WHITE)
-        if inspection.sharpness is not None:
-            self._sharpness.set(inspection.sharpness)
+        # A dead lamp gives nothing to measure, and must not show as the last good level.
+        level, sharpness = inspection.light_level, inspection.sharpness
+        self._light.set(math.nan if level is None else level / _WHITE)
+        self._sharpness.set(math.nan if sharpness is None else sharpness)
 
     def _about_the_line(self) -> Iterator[Metric]:
         info = GaugeMetricFamily("aoi_station_info", "What judges the line's panels.")

@@ -115,7 +115,7 @@ groups:
           runbook: docs/runbook.md#aoiringfilling
 
   # Light and sharpness differ between products, so each recipe is compared with its own past week.
-  # `>= 0` drops the NaN that stands until the first plate.
+  # `>= 0` drops the NaN that stands when no plate was measured.
   - name: aoi-optics
     interval: 1m
     rules:

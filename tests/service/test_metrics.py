@@ -98,13 +98,14 @@ def test_a_panel_counts_once_for_each_cause_and_an_upload_is_not_the_lines():
 def test_a_scan_gives_times_light_and_lost_rows():
     metrics = Scraped(budget_s=30)
     scan(metrics, 101.5, light_level=51, sharpness=0.25, stage_s={"detect": 0.5})
+    assert (metrics("light_level_ratio"), metrics("sharpness_ratio")) == (0.2, 0.25)
     scan(metrics, 131, arrived=24_000, fault=Fault(code="frame_gap", message=""))
     scan(metrics, 125, arrived=100)  # Judged early, while its rows were still arriving.
     assert [metrics("cycle_seconds_bucket", le=le) for le in ("24.0", "30.0", "+Inf")] == [1, 2, 3]
     assert metrics("verdict_delay_seconds_bucket", le="0.25") == 1
     assert metrics("stage_seconds_sum", stage="detect") == 0.5
     assert (metrics("late_panels_total"), metrics("lost_rows_total")) == (1, 1000)
-    assert (metrics("light_level_ratio"), metrics("sharpness_ratio")) == (0.2, 0.25)
+    assert math.isnan(metrics("light_level_ratio"))
 
 
 def test_the_info_follows_the_recipe():
