@@ -34,8 +34,20 @@ class ScreenCard(Record):
 class Training(Record):
     data: str
     simulated_only: bool
+    painted_only: Literal[True] | None = None
+    """Set if it has seen no real defect, only synthetic ones painted on good images."""
+    started_from: str | None = None
+    """Where its first weights came from, unless they were random."""
     minutes: dict[str, float]
     steps: dict[str, int]
+
+
+class Build(Record):
+    """How the detector's architecture was sized. See `networks.detector.Blueprint`."""
+
+    width: float = Field(1, gt=0, le=4)
+    shrink: int = Field(1, ge=1, le=8)
+    anchors: tuple[tuple[tuple[float, float], ...], ...] | None = None
 
 
 class KnownAnswer(Record):
@@ -55,6 +67,8 @@ class ModelCard(Record):
     format: Literal[1] = 1
     name: str
     architecture: str
+    build: Build | None = None
+    diou_nms: Literal[True] | None = None
     channels: Literal[1, 3]
     tile_px: int = Field(ge=32, le=4096, multiple_of=32)
     classes: tuple[ClassCard, ...] = Field(min_length=1)

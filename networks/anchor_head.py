@@ -1,15 +1,14 @@
 """Anchor heads, and the decoding of their outputs to scored boxes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from networks.blocks import to_score
-
-Anchors = tuple[tuple[tuple[float, float], ...], ...]
-"""Width and height in pixels of each anchor of each level, finest level first."""
+from networks.detector import Anchors, Blueprint, Decoder, Detector
 
 
 class Priors(NamedTuple):
@@ -49,17 +48,61 @@ class AnchorHead(nn.Module):
         ]
         return torch.cat(raw, dim=1).float()
 
-    def priors(self, size_px: int) -> Priors:
-        """The priors for a square input."""
-        centres, sizes, reaches = [], [], []
-        for stride, anchors in zip(self.strides, self.anchors, strict=True):
-            steps = (torch.arange(size_px // stride) + 0.5) * stride
-            cells = torch.cartesian_prod(steps, steps).flip(1)
-            centres.append(cells.repeat_interleave(len(anchors), dim=0))
-            sizes.append(torch.tensor(anchors, dtype=torch.float32).repeat(len(cells), 1))
-            # No cell of a long scratch can tell that it is the middle one, so several answer.
-            reaches.append((sizes[-1] / 2).clamp(min=1.5 * stride))
-        return Priors(torch.cat(centres), torch.cat(sizes), torch.cat(reaches))
+
+class AnchorDetector(Detector):
+    """A subclass gives `features`, and calls `add_heads` once its own layers are made."""
+
+    def add_heads(
+        self, channels: Sequence[int], strides: Sequence[int], anchors: Anchors, hint_channels: int
+    ) -> None:
+        """`strides` are the network's own, and `anchors` serve if the blueprint has none."""
+        plan = self.blueprint
+        in_tile = [stride * plan.shrink for stride in strides]
+        self.head = AnchorHead(channels, in_tile, plan.anchors or anchors, plan.classes)
+        self.hint = nn.Conv2d(hint_channels, 1, 1)
+
+    def features(self, levels: Tensor) -> tuple[Sequence[Tensor], Tensor]:
+        """The maps that the head reads, finest first, and the backbone's map at stride 8."""
+        raise NotImplementedError
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """The head's raw predictions, and a logit for each backbone cell that a defect touches it.
+
+        Only training reads the second: it teaches the backbone in few steps what a defect is.
+        """
+        maps, fine = self.features(self.levels(pixels))
+        return self.head(maps), self.hint(fine) - 4
+
+    def decoder(self, size_px: int) -> Decoder:
+        return _AnchorDecoder(priors(self.head.strides, self.head.anchors, size_px))
+
+
+class _AnchorDecoder(Decoder):
+    """The score is objectness alone: doubt about a defect's class must not make it pass."""
+
+    def __init__(self, priors: Priors) -> None:
+        super().__init__()
+        for name, prior in priors._asdict().items():
+            self.register_buffer(name, prior)
+
+    def forward(self, output: tuple[Tensor, Tensor]) -> Tensor:
+        raw, priors = output[0], Priors(*map(self.get_buffer, Priors._fields))
+        kind = raw[..., 5:].argmax(dim=-1, keepdim=True).float()
+        return torch.cat((decode_boxes(raw, priors), to_score(raw[..., 4:5]), kind), dim=-1)
+
+
+@lru_cache(16)
+def priors(strides: tuple[int, ...], anchors: Anchors, size_px: int) -> Priors:
+    """The priors for a square input."""
+    centres, sizes, reaches = [], [], []
+    for stride, level in zip(strides, anchors, strict=True):
+        steps = (torch.arange(size_px // stride) + 0.5) * stride
+        cells = torch.cartesian_prod(steps, steps).flip(1)
+        centres.append(cells.repeat_interleave(len(level), dim=0))
+        sizes.append(torch.tensor(level, dtype=torch.float32).repeat(len(cells), 1))
+        # No cell of a long scratch can tell that it is the middle one, so several answer.
+        reaches.append((sizes[-1] / 2).clamp(min=1.5 * stride))
+    return Priors(torch.cat(centres), torch.cat(sizes), torch.cat(reaches))
 
 
 def decode_boxes(raw: Tensor, priors: Priors) -> Tensor:
@@ -67,12 +110,3 @@ def decode_boxes(raw: Tensor, priors: Priors) -> Tensor:
     centre = priors.centre + raw[..., :2].tanh() * priors.reach
     half = priors.size * (3 * (raw[..., 2:4] / 3).tanh()).exp() / 2
     return torch.cat((centre - half, centre + half), dim=-1)
-
-
-def decode(raw: Tensor, priors: Priors) -> Tensor:
-    """(batch, predictions, 6): xyxy, score and class index.
-
-    The score is objectness alone: doubt about a defect's class must not make it pass.
-    """
-    kind = raw[..., 5:].argmax(dim=-1, keepdim=True).float()
-    return torch.cat((decode_boxes(raw, priors), to_score(raw[..., 4:5]), kind), dim=-1)

@@ -1,12 +1,11 @@
 """AYOLOv5s: YOLOv5s with a transformer stage, coordinate attention and Meta-ACON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from networks.anchor_head import AnchorHead, Anchors
+from networks.anchor_head import AnchorDetector
 from networks.attention import CoordinateAttention, TransformerEncoder
 from networks.blocks import (
     Activation,
@@ -15,9 +14,11 @@ from networks.blocks import (
     CrossStage,
     MetaAcon,
     PyramidPool,
-    centred,
+    doubled,
+    joined,
     silu,
 )
+from networks.detector import Anchors, Blueprint
 
 # At each scale a compact shape, and the flat and the upright box of a scratch.
 ANCHORS: Anchors = (
@@ -37,22 +38,11 @@ class Design:
     """Meta-ACON replaces SiLU in the layers whose output has one of these strides."""
 
 
-ARCHITECTURES = {
-    "ayolov5s": Design(),
-    "ayolov5s-acon16": Design(meta_acon_strides=(16, 32)),
-    "ayolov5s-acon-all": Design(meta_acon_strides=(2, 4, 8, 16, 32)),
-    "ayolov5s-no-acon": Design(meta_acon_strides=()),
-    "ayolov5s-no-transformer": Design(transformer=False),
-    "ayolov5s-no-attention": Design(coordinate_attention=False),
-    "yolov5s": Design(transformer=False, coordinate_attention=False, meta_acon_strides=()),
-}
-
-
-class Ayolov5(nn.Module):
-    """Takes uint8 (batch, channels, size, size), with a size that is a multiple of 32."""
-
-    def __init__(self, design: Design, channels: int, classes: int) -> None:
-        super().__init__()
+class Ayolov5(AnchorDetector):
+    def __init__(self, design: Design, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        c2, c4, c8 = (blueprint.narrowed(channels) for channels in (32, 64, 128))
+        c16, c32 = 2 * c8, 4 * c8
 
         def act(stride: int) -> Activation:
             return MetaAcon if stride in design.meta_acon_strides else silu
@@ -69,49 +59,36 @@ class Ayolov5(nn.Module):
             return nn.Sequential(c3(inputs, outputs, stride, 1, residual=False), gate)
 
         self.to_stride8 = nn.Sequential(
-            ConvUnit(channels, 32, 6, act(2), stride=2),
-            halve(32, 64, 4),
-            c3(64, 64, 4, 1, residual=True),
-            halve(64, 128, 8),
-            c3(128, 128, 8, 2, residual=True),
+            ConvUnit(blueprint.channels, c2, 6, act(2), stride=2),
+            halve(c2, c4, 4),
+            c3(c4, c4, 4, 1, residual=True),
+            halve(c4, c8, 8),
+            c3(c8, c8, 8, 2, residual=True),
         )
-        self.to_stride16 = nn.Sequential(halve(128, 256, 16), c3(256, 256, 16, 3, residual=True))
+        self.to_stride16 = nn.Sequential(halve(c8, c16, 16), c3(c16, c16, 16, 3, residual=True))
         self.to_stride32 = nn.Sequential(
-            halve(256, 512, 32),
-            CrossStage(512, 512, TransformerEncoder(256), act(32))
+            halve(c16, c32, 32),
+            CrossStage(c32, c32, TransformerEncoder(c16), act(32))
             if design.transformer
-            else c3(512, 512, 32, 1, residual=True),
-            PyramidPool(512, act(32)),
+            else c3(c32, c32, 32, 1, residual=True),
+            PyramidPool(c32, act(32)),
         )
-        self.lateral32 = ConvUnit(512, 256, 1, act(32))
-        self.top_down16 = c3(512, 256, 16, 1, residual=False)
-        self.lateral16 = ConvUnit(256, 128, 1, act(16))
-        self.top_down8 = fuse(256, 128, 8)
-        self.halve8 = halve(128, 128, 16)
-        self.bottom_up16 = fuse(256, 256, 16)
-        self.halve16 = halve(256, 256, 32)
-        self.bottom_up32 = fuse(512, 512, 32)
-        self.head = AnchorHead((128, 256, 512), (8, 16, 32), ANCHORS, classes)
-        self.hint = nn.Conv2d(128, 1, 1)
+        self.lateral32 = ConvUnit(c32, c16, 1, act(32))
+        self.top_down16 = c3(c32, c16, 16, 1, residual=False)
+        self.lateral16 = ConvUnit(c16, c8, 1, act(16))
+        self.top_down8 = fuse(c16, c8, 8)
+        self.halve8 = halve(c8, c8, 16)
+        self.bottom_up16 = fuse(c16, c16, 16)
+        self.halve16 = halve(c16, c16, 32)
+        self.bottom_up32 = fuse(c32, c32, 32)
+        self.add_heads((c8, c16, c32), (8, 16, 32), ANCHORS, c8)
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """The head's raw predictions, and a logit for each 8 px cell that a defect touches it.
-
-        Only training reads the second: it teaches the backbone in few steps what a defect is.
-        """
-        fine = self.to_stride8(centred(pixels))
+    def features(self, levels: Tensor) -> tuple[Sequence[Tensor], Tensor]:
+        fine = self.to_stride8(levels)
         middle = self.to_stride16(fine)
         lateral32 = self.lateral32(self.to_stride32(middle))
-        lateral16 = self.lateral16(self.top_down16(_join(_doubled(lateral32), middle)))
-        out8 = self.top_down8(_join(_doubled(lateral16), fine))
-        out16 = self.bottom_up16(_join(self.halve8(out8), lateral16))
-        out32 = self.bottom_up32(_join(self.halve16(out16), lateral32))
-        return self.head((out8, out16, out32)), self.hint(fine) - 4
-
-
-def _doubled(x: Tensor) -> Tensor:
-    return functional.interpolate(x, scale_factor=2.0, mode="nearest")
-
-
-def _join(a: Tensor, b: Tensor) -> Tensor:
-    return torch.cat((a, b), dim=1)
+        lateral16 = self.lateral16(self.top_down16(joined(doubled(lateral32), middle)))
+        out8 = self.top_down8(joined(doubled(lateral16), fine))
+        out16 = self.bottom_up16(joined(self.halve8(out8), lateral16))
+        out32 = self.bottom_up32(joined(self.halve16(out16), lateral32))
+        return (out8, out16, out32), fine

@@ -30,6 +30,14 @@ def to_score(logits: Tensor) -> Tensor:
     return logits.float().sigmoid() * (1 - LEAST_SCORE) + LEAST_SCORE
 
 
+def doubled(x: Tensor) -> Tensor:
+    return functional.interpolate(x, scale_factor=2.0, mode="nearest")
+
+
+def joined(*maps: Tensor) -> Tensor:
+    return torch.cat(maps, dim=1)
+
+
 class MetaAcon(nn.Module):
     """Channel-wise Meta-ACON (Ma et al., 2021): the input decides how non-linear each channel is.
 
@@ -96,7 +104,7 @@ class CrossStage(nn.Module):
         self.leave = ConvUnit(outputs, outputs, 1, activation)
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.leave(torch.cat((self.body(self.enter(x)), self.bypass(x)), dim=1))
+        y: Tensor = self.leave(joined(self.body(self.enter(x)), self.bypass(x)))
         return y
 
 
@@ -112,5 +120,5 @@ class PyramidPool(nn.Module):
         levels = [self.enter(x)]
         for _ in range(3):
             levels.append(functional.max_pool2d(levels[-1], 5, stride=1, padding=2))
-        y: Tensor = self.leave(torch.cat(levels, dim=1))
+        y: Tensor = self.leave(joined(*levels))
         return y

@@ -7,9 +7,8 @@ import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
-from networks.anchor_head import Priors, decode
-from networks.ayolov5 import Ayolov5
 from networks.blocks import to_score
+from networks.detector import Detector
 
 WEIGHT_PREFIX = "network."
 HALF_SUFFIX = ".fp16"
@@ -29,28 +28,30 @@ class Scores(nn.Module):
 class ScoredBoxes(nn.Module):
     """uint8 (batch, size, size, channels) to (batch, predictions, 6): xyxy, score and class."""
 
-    def __init__(self, network: Ayolov5, tile_px: int) -> None:
+    def __init__(self, network: Detector, tile_px: int) -> None:
         super().__init__()
-        self.network = network
-        for name, prior in network.head.priors(tile_px)._asdict().items():
-            self.register_buffer(name, prior)
+        self.network, self.decoder = network, network.decoder(tile_px)
 
     def forward(self, tiles: Tensor) -> Tensor:
-        priors = Priors(*(self.get_buffer(name) for name in Priors._fields))
-        return decode(self.network(_planar(tiles))[0], priors)
+        boxes: Tensor = self.decoder(self.network(_planar(tiles)))
+        return boxes
 
 
-def load_weights(network: nn.Module, path: Path) -> None:
-    """Fill a network from the graph that was exported from one of the same design."""
-    state = {
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """The state of the network that a graph was exported from."""
+    return {
         tensor.name.removeprefix(WEIGHT_PREFIX).removesuffix(HALF_SUFFIX): torch.from_numpy(
             numpy_helper.to_array(tensor).copy()
         )
         for tensor in onnx.load(path).graph.initializer
         if tensor.name.startswith(WEIGHT_PREFIX)
     }
+
+
+def load_weights(network: nn.Module, path: Path) -> None:
+    """Fill a network from the graph that was exported from one of the same design."""
     # Only what serves training alone is absent from a graph.
-    missing = network.load_state_dict(state, strict=False).missing_keys
+    missing = network.load_state_dict(read_weights(path), strict=False).missing_keys
     if missing := [key for key in missing if not key.startswith("hint.")]:
         raise ValueError(f"{path} has no weights for {missing[0]}")
 

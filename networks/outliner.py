@@ -1,9 +1,8 @@
 """The outliner: a small network that says which pixels a defect covers."""
 
 from torch import Tensor, nn
-from torch.nn import functional
 
-from networks.blocks import ConvUnit, centred, relu
+from networks.blocks import ConvUnit, centred, doubled, relu
 
 
 class Outliner(nn.Module):
@@ -30,6 +29,5 @@ class Outliner(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         near = self.near(centred(pixels))
-        far = functional.interpolate(self.far(near), scale_factor=2.0, mode="nearest")
-        logits: Tensor = self.draw(near + far) - 4
+        logits: Tensor = self.draw(near + doubled(self.far(near))) - 4
         return logits

@@ -9,8 +9,9 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from engines.backends.protocol import BackendError
 from engines.gpu.protocols import FIELDS, MAX_BATCH, USUAL_BATCH, Device
 from engines.model import DETECTOR, Model
-from networks.ayolov5 import ARCHITECTURES, Ayolov5
+from networks.architectures import ARCHITECTURES
 from networks.blocks import ConvUnit
+from networks.detector import Blueprint
 from networks.graphs import ScoredBoxes, load_weights
 
 _SIZES = (MAX_BATCH, USUAL_BATCH, 12, 4, 1)
@@ -26,7 +27,7 @@ def half_detector(model: Model, fold: bool = True) -> ScoredBoxes:
     card = model.card
     if card.architecture not in ARCHITECTURES:
         raise BackendError(f"there is no PyTorch network for the architecture {card.architecture}")
-    network = Ayolov5(ARCHITECTURES[card.architecture], card.channels, len(card.classes)).eval()
+    network = ARCHITECTURES[card.architecture].build(Blueprint(card.channels, len(card.classes))).eval()
     load_weights(network, model.folder / DETECTOR)
     for unit in [module for module in network.modules() if fold and isinstance(module, ConvUnit)]:
         convolution, norm, _ = unit
