@@ -7,6 +7,7 @@ import secrets
 import ssl
 import threading
 import time
+from select import select
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
@@ -205,7 +206,18 @@ class _Link:
         self._await_answer(topic)
 
     def listen(self, seconds: float) -> None:
-        if self._client.loop(seconds) and not self._answers:
+        """Not by `Client.loop`, which opens a listening socket to wake itself."""
+        client, failed = self._client, True
+        if connection := client.socket():
+            buffered = isinstance(connection, ssl.SSLSocket) and connection.pending()
+            writing = [connection] * client.want_write()
+            readable, writable, _ = select([connection], writing, [], 0 if buffered else seconds)
+            failed = bool(
+                ((buffered or readable) and client.loop_read())
+                or (writable and client.loop_write())
+                or client.loop_misc()
+            )
+        if failed and not self._answers:
             raise ConnectionError("the connection was lost")
 
     def disconnect(self) -> None:

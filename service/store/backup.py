@@ -33,7 +33,7 @@ def back_up(data_dir: Path, out: Path, pictures: bool = True) -> int:
         _check_room(copy, size)
         count, last_id = _copy_database(data_dir / DATABASE, copy / DATABASE)
         for entry in data_dir.iterdir():
-            if entry.name != _EVIDENCE and not entry.name.startswith((DATABASE, UPLOAD_PREFIX)):
+            if not entry.name.startswith((DATABASE, UPLOAD_PREFIX, _EVIDENCE, "lost+found")):
                 (shutil.copytree if entry.is_dir() else shutil.copy2)(entry, copy / entry.name)
         if pictures:
             _copy_pictures(data_dir / _EVIDENCE, copy / _EVIDENCE, last_id)

@@ -26,6 +26,9 @@ PAGE_BYTES = 4 << 20
 """A page ends early once it holds this much: one panel can have thousands of defects."""
 
 _STORED = "SELECT id, attempt, CAST(record AS BLOB) FROM panels"
+_LAST_ATTEMPT = """SELECT attempt FROM panels INDEXED BY panels_of_part
+    WHERE part_id = nullif(:part_id, '') AND lot IS :lot AND origin = :origin
+    ORDER BY id DESC LIMIT 1"""
 _DEFAULTS = {
     b'"%s":' % name.encode(): to_json(field.get_default(call_default_factory=True))
     for name, field in NewPanel.model_fields.items()
@@ -53,7 +56,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         # With no limit on connections, a verdict never waits for one that a reader holds.
         self.engine = create_engine(URL.create("sqlite", database=str(path)), max_overflow=-1)
-        self._writing = threading.Lock()
+        self._writing = threading.RLock()
         event.listen(self.engine, "connect", _make_durable)
         settings = alembic.config.Config()
         migrations = Path(__file__).with_name("migrations")
@@ -107,22 +110,15 @@ class Database:
             "started_us": microseconds(record.started_at),
             "record": record.model_dump_json(),
         }
-        with self.writing() as connection:
-            earlier = connection.exec_driver_sql(
-                """SELECT attempt FROM panels INDEXED BY panels_of_part
-                WHERE part_id = nullif(:part_id, '') AND lot IS :lot AND origin = :origin
-                ORDER BY id DESC LIMIT 1""",
-                row,
-            ).scalar()
-            attempt = (earlier or 0) + 1
-            added = connection.execute(insert(panels), row | {"attempt": attempt})
-            panel = Panel(id=added.lastrowid, attempt=attempt, **dict(record))
-            tallies.tally(connection, panel.id - 1)
-            if ticket is not None:
-                connection.execute(delete(tickets).where(tickets.c.id == ticket))
         with self._writing:
-            self.last_id = max(self.last_id, panel.id)
-        return panel
+            with self.writing() as connection:
+                attempt = (connection.exec_driver_sql(_LAST_ATTEMPT, row).scalar() or 0) + 1
+                panel_id = connection.execute(insert(panels), row | {"attempt": attempt}).lastrowid
+                tallies.tally(connection, panel_id - 1)
+                if ticket is not None:
+                    connection.execute(delete(tickets).where(tickets.c.id == ticket))
+            self.last_id = panel_id
+        return Panel(id=panel_id, attempt=attempt, **dict(record))
 
     def recover(self) -> list[Panel]:
         """Store each panel that was in flight when the station died, as ERROR."""

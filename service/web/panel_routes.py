@@ -18,7 +18,8 @@ _Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]
 
 
 def _picture_of(media_type: str) -> dict[str, Any]:
-    responses = refusals(404) | {200: {"content": {media_type: {}}}}
+    responses = refusals(404)
+    responses[200] = {"content": {media_type: {}}}
     return {"response_class": Response, "responses": responses}
 
 

@@ -33,7 +33,7 @@ def store(tmp_path, monkeypatch):
             save(panel.id, Inspection(panel, NOISE))
 
     def kept():
-        return sorted(int(path.parent.name) for path in folder.glob("*/*/thumbnail.jpg"))
+        return [n for n in range(50) if (folder / f"{n // 3}/{n}/thumbnail.jpg").exists()]
 
     with closing(Database(tmp_path / "panels.sqlite")) as database:
         with opened() as evidence:

@@ -1,5 +1,7 @@
 """The second format: attempts, panels in flight, the outbox, and tallies. No record changes."""
 
+import logging
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -8,6 +10,8 @@ down_revision = "1"
 
 
 def upgrade() -> None:
+    if count := op.get_bind().scalar(sa.text("SELECT max(id) FROM panels")):
+        logging.getLogger("service.store").info("upgrading %d records to database format 2", count)
     for name in ("part_id", "lot", "verdict"):
         op.drop_index(f"panels_by_{name}")
     for name, columns in {
