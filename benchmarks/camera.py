@@ -16,6 +16,7 @@ import tomli_w
 import typer
 
 from benchmarks.command import target
+from benchmarks.scraping import value
 from benchmarks.serving import serving, stored_panels
 from camera.genicam.settings import GenICamCamera
 from camera.simulator.plates import FRAME_WH, PLATE, SimulatedFrame
@@ -75,9 +76,9 @@ class Bench:
             while len(panels := stored_panels(web)) < plates and time.monotonic() < give_up_s:
                 time.sleep(0.5)
             metrics = web.get("/metrics").text
-        arrived = float(re.findall(r"^aoi_source_rows_total (\S+)", metrics, re.MULTILINE)[0])
+        arrived = value(metrics, "aoi_source_rows_total")
         counts = re.findall(
-            r'aoi_(?:source|panel)_faults_total\{code="(\w+)"\} ([1-9]\d*)', metrics
+            r'aoi_(?:source|panel)_faults_total\{code="(\w+)".*\} ([1-9]\d*)', metrics
         )
         expected = (self._verdicts * plates)[: min(plates, len(panels))]
         return Outcome(

@@ -11,6 +11,7 @@ from pathlib import Path
 import typer
 
 from benchmarks.command import target
+from benchmarks.scraping import value
 from benchmarks.serving import serving, stored_panels
 from camera.simulator.line import SimulatedLine
 
@@ -41,7 +42,7 @@ def main(plates: int = 30, seed: int = 1) -> None:
         )
     every_s = [delay for delays in delays_s.values() for delay in delays]
     # The station's own histogram runs until the record is on disk.
-    in_time = int(float(re.findall(r'verdict_delay_seconds_bucket\{le="0.5"\} (\S+)', metrics)[0]))
+    in_time = int(value(metrics, "aoi_verdict_delay_seconds_bucket", le="0.5"))
     timing = (
         f"{in_time} of {len(panels)}; median {statistics.median(every_s):.2f} s, "
         f"worst {max(every_s):.2f} s"
