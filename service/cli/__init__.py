@@ -11,6 +11,7 @@ from service.cli import (
     backup,
     calibrate,
     cameras,
+    data,
     doctor,
     engine,
     evaluate,
@@ -33,6 +34,7 @@ for command in (serve.serve, backup.backup, inspect.inspect, train.train, evalua
 for commissioning in (cameras.cameras, cameras.grab, doctor.doctor):
     app.command(rich_help_panel="Commissioning")(commissioning)
 app.command(name="plc", rich_help_panel="Commissioning")(plc.simulate)
+app.add_typer(data.app, name="data")
 app.add_typer(calibrate.app, name="calibrate", rich_help_panel="Commissioning")
 app.add_typer(engine.app, name="engine", rich_help_panel="Commissioning")
 app.add_typer(recipe.app, name="recipe", rich_help_panel="Commissioning")
