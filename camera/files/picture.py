@@ -19,6 +19,8 @@ Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below one frame; `check_size`
 class PictureRaster:
     """The image as a viewer shows it: an EXIF rotation is applied. Alpha is left out."""
 
+    white_is_zero = False
+
     def __init__(self, path: Path) -> None:
         self._image = image = Image.open(path, formats=FORMATS)
         try:

@@ -13,11 +13,17 @@ MAX_DECODED_BYTES = 1 << 31
 """For what has to be decoded in one piece: a PNG, a JPEG, or one strip or tile of a TIFF."""
 
 
+class NotStreamableError(Exception):
+    """The image is small, rotated or stored in an unusual way; decode it whole."""
+
+
 class Raster(Protocol):
     width: int
     height: int
     bits: int | None
     """Of a sample. None if the file holds 16 and does not say how many are in use."""
+    white_is_zero: bool
+    """Whether `read` has inverted the stored samples."""
 
     def read(self, top: int, bottom: int) -> NDArray[Any]:
         """(rows, width, 1 or 3) unsigned samples, grey or RGB, with 0 for black."""

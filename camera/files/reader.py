@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import UnidentifiedImageError
 
+from camera.files import png
 from camera.files.picture import PictureRaster
-from camera.files.raster import Raster
-from camera.files.tiff import SIGNATURES, NotStreamableError, TiffRaster
+from camera.files.raster import NotStreamableError, Raster
+from camera.files.tiff import SIGNATURES, TiffRaster
 from inspection.records import InputError
 from inspection.rows import Pixels
 
@@ -68,9 +69,12 @@ class FileRows:
             return samples
         if self._bits < 8:
             return np.asarray(samples * np.uint8(255 // ((1 << self._bits) - 1)))
+        inverted = self._raster.white_is_zero and self._raster.bits is None
+        samples = ~samples if inverted else samples
         if (most := int(samples.max())) >> self._bits:
             raise InputError(f"a sample of {most} does not fit the bit depth of {self._bits}")
-        return np.asarray(samples >> (self._bits - 8), np.uint8)
+        pixels = np.asarray(samples >> (self._bits - 8), np.uint8)
+        return ~pixels if inverted else pixels
 
 
 def read_image(path: Path, channels: int | None = 1, bit_depth: int | None = None) -> Pixels:
@@ -101,9 +105,11 @@ def _open(path: Path) -> Raster:
     if not status.st_size:
         raise InputError("the file is empty")
     with path.open("rb") as file:
-        is_tiff = file.read(4) in SIGNATURES
+        start = file.read(8)
     try:
-        return TiffRaster(path) if is_tiff else PictureRaster(path)
+        if start == png.SIGNATURE:
+            return png.PngRaster(path)
+        return TiffRaster(path) if start[:4] in SIGNATURES else PictureRaster(path)
     except NotStreamableError:
         return PictureRaster(path)
 
@@ -114,7 +120,8 @@ def _bits_in_use(path: Path) -> int:
     with closing(_open(path)) as raster:
         for top in range(0, raster.height, _SCAN_ROWS):
             raster.release(top)
-            most = max(most, int(raster.read(top, min(top + _SCAN_ROWS, raster.height)).max()))
+            samples = raster.read(top, min(top + _SCAN_ROWS, raster.height))
+            most = max(most, int((~samples if raster.white_is_zero else samples).max()))
             if most > _MOST_IN_14_BITS:
                 return 16
     raise InputError(

@@ -9,11 +9,11 @@ from inspection.records import InputError
 def read_text(path: Path, max_bytes: int) -> str:
     """UTF-8 or UTF-16, with or without a BOM. Every line ends in a line feed."""
     try:
-        if path.exists() and not path.is_file():
-            raise InputError("it is not a regular file")
-        if path.stat().st_size > max_bytes:
+        with path.open("rb") as file:  # A pipe states no size.
+            size = path.stat().st_size
+            data = file.read((size or max_bytes) + 1) if size <= max_bytes else b""
+        if max(size, len(data)) > max_bytes:
             raise InputError(f"it is larger than the limit of {max_bytes} bytes")
-        data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))
     except OSError as error:
         raise InputError(str(error.strerror)) from error

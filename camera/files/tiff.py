@@ -1,7 +1,6 @@
 """TIFF, streamed: mapped from the file when it is stored plain, else decoded as it is read."""
 
 import mmap
-from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,13 @@ import tifffile
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
 
-from camera.files.raster import check_single, check_size
+from camera.files.chunks import Chunks
+from camera.files.raster import NotStreamableError, check_single, check_size
 from inspection.records import InputError
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 _READ_AHEAD_BYTES = 8 << 20
-
-
-class NotStreamableError(Exception):
-    """The image is rotated, in colour planes or in an unusual colour space; decode it whole."""
 
 
 class TiffRaster:
@@ -39,26 +35,23 @@ class TiffRaster:
         if page.is_final:
             self._map = mmap.mmap(self._file.filehandle.fileno(), 0, access=mmap.ACCESS_READ)
         self._unmapped_bytes = 0
-        self._chunks = self._decode()
-        self._held: deque[tuple[int, NDArray[Any]]] = deque()
-        self._decoded_rows = self._released_rows = 0
+        self.white_is_zero = page.photometric == PHOTOMETRIC.MINISWHITE
+        self._chunks = Chunks(self._decode())
 
     def read(self, top: int, bottom: int) -> NDArray[Any]:
         page = self._page
-        samples = self._mapped()[top:bottom] if self._map else self._decoded(top, bottom)
+        samples = self._mapped()[top:bottom] if self._map else self._chunks.read(top, bottom)
         if page.photometric == PHOTOMETRIC.PALETTE:
             assert page.colormap is not None
             colours = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
             return np.asarray(colours.astype(np.uint8)[samples[..., 0].astype(np.uint16)])
         samples = samples.view(np.uint8) if samples.dtype == np.bool_ else samples
-        if page.photometric == PHOTOMETRIC.MINISWHITE:
+        if self.white_is_zero:
             return np.asarray((1 << self._sample_bits) - 1 - samples[..., :1])
         return samples[..., : 1 if page.photometric == PHOTOMETRIC.MINISBLACK else 3]
 
     def release(self, bottom: int) -> None:
-        self._released_rows = bottom
-        while self._held and self._held[0][0] + len(self._held[0][1]) <= bottom:
-            self._held.popleft()
+        self._chunks.release(bottom)
         if self._map and hasattr(mmap, "MADV_DONTNEED"):
             end = self._page.dataoffsets[0] + bottom * (self._page.nbytes // self.height)
             end -= end % mmap.PAGESIZE
@@ -108,6 +101,11 @@ class TiffRaster:
             or page.tags.valueof("Orientation", 1) != 1
             or (page.planarconfig == PLANARCONFIG.SEPARATE and page.samplesperpixel > 1)
         ):
+            # Pillow would keep only the high byte of such samples, or leave them inverted.
+            if page.bitspersample > 8 and (
+                page.samplesperpixel > 1 or page.photometric != PHOTOMETRIC.MINISBLACK
+            ):
+                raise InputError("save this 16-bit image upright, as grey or as interleaved RGB")
             raise NotStreamableError
         return page
 
@@ -118,17 +116,6 @@ class TiffRaster:
         return np.ndarray(
             (self.height, self.width, page.samplesperpixel), dtype, self._map, page.dataoffsets[0]
         )
-
-    def _decoded(self, top: int, bottom: int) -> NDArray[Any]:
-        while self._decoded_rows < bottom:
-            chunk = next(self._chunks)
-            self._held.append((self._decoded_rows, chunk))
-            self._decoded_rows += len(chunk)
-            self.release(self._released_rows)
-        parts = [
-            c[max(top - first, 0) : bottom - first] for first, c in self._held if first < bottom
-        ]
-        return np.concatenate(parts)
 
     def _decode(self) -> Iterator[NDArray[Any]]:
         """Full-width chunks of rows, from the top down."""

@@ -10,7 +10,7 @@ from typing import Literal
 
 from inspection.records import InputError
 from training.data import splitting
-from training.data.duplicates import same_parts
+from training.data.duplicates import pooled, same_parts
 from training.data.forms.labels import UNNAMED_CLASS, Entry, Labels
 from training.data.forms.recognition import UNLABELLED, read_labels
 from training.data.forms.tree import Part, Tree, folded
@@ -79,7 +79,7 @@ def read_catalog(folder: Path, bit_depth: int | None = None, use: Use = "both") 
     store = None if use == "check" else PixelStore()
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_THREADS)) as pool:
         read = pool.map(lambda e: reader.read(e, store if wanted(e) else None), readable)
-        samples = [sample for sample in read if sample]
+        samples = pooled([sample for sample in read if sample])
     usable = [sample for sample in samples if wanted(sample)]
     asked = [entry for entry in entries if wanted(entry)]
     # Many images that nobody has labelled yet do not spoil those that somebody has.

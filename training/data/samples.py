@@ -40,9 +40,9 @@ class Picture:
         bands = self._seen(rows)
         first = next(bands)
         whole = len(first) == self.height
-        # A band that is grey says nothing of the next one.
         self._kept: dict[int, Pixels | Spooled] = {}
         if store:
+            # A band that is grey says nothing of the next one.
             channels = 1 if whole and not self.colour else first.shape[2]
             kept = (_grey(b) if channels == 1 else b for b in itertools.chain([first], bands))
             self._kept[channels] = store.keep(kept, (self.height, self.width, channels))

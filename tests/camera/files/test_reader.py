@@ -7,6 +7,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from camera.files import png
 from camera.files.reader import FileRows, read_image
 from inspection.records import InputError
 
@@ -46,6 +47,15 @@ FORMS = {
     "rgba png": picture("RGBA", "PNG"),
     "palette png": picture("P", "PNG"),
     "bmp": picture("L", "BMP"),
+    "rgb bmp": picture("RGB", "BMP"),
+    "palette bmp": picture("P", "BMP"),
+    "packbits tiff": tiff(compression="packbits"),
+    "tiff with alpha": picture("LA", "TIFF"),
+    "rgba tiff": picture("RGBA", "TIFF"),
+    "16-bit white is zero": tiff(~(WIDE * 257), photometric="miniswhite"),
+    "16-bit png with alpha": lambda path: path.write_bytes(
+        imagecodecs.png_encode(np.dstack((WIDE * 257, WIDE)))
+    ),
     "pgm": picture("L", "PPM"),
 }
 
@@ -60,6 +70,52 @@ def test_every_form_streams_the_same_pixels(tmp_path, form):
             rows.release(top)
             assert np.array_equal(rows.read(top, bottom)[..., 0], GREY[top:bottom])
     assert np.array_equal(read_image(path, channels=3), RGB)
+
+
+@pytest.fixture
+def streamed_png(monkeypatch):
+    monkeypatch.setattr(png, "LEAST_STREAMED_PX", 1)
+    monkeypatch.setattr(png, "BAND_BYTES", 900)
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if "png" in form])
+def test_a_png_gives_the_same_pixels_in_bands(tmp_path, streamed_png, form):
+    test_every_form_streams_the_same_pixels(tmp_path, form)
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4])
+def test_packed_pixels_are_unpacked_in_bands(tmp_path, streamed_png, bits):
+    image = Image.fromarray(GREY)
+    (image.convert("1") if bits == 1 else image.quantize(1 << bits)).save(tmp_path / "a.png")
+    with Image.open(tmp_path / "a.png") as whole:
+        assert np.array_equal(read_image(tmp_path / "a.png", 3), whole.convert("RGB"))
+
+
+def test_damage_in_a_streamed_png_is_refused(tmp_path, streamed_png):
+    FORMS["png"](path := tmp_path / "a.png")
+    data = path.read_bytes()
+    path.write_bytes(data[:-900])
+    with pytest.raises(InputError, match="truncated"):
+        FileRows(path)
+    path.write_bytes(data[:3000] + bytes([data[3000] ^ 1]) + data[3001:])
+    with pytest.raises(InputError, match="damaged"):
+        read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("mode", "options"), [("L", {}), ("RGB", {"progressive": True}), ("CMYK", {})]
+)
+def test_a_jpeg_is_read_in_any_colour_space(tmp_path, mode, options):
+    Image.fromarray(GREY).convert(mode).save(path := tmp_path / "a.JPEG", quality=100, **options)
+    assert np.abs(read_image(path)[..., 0].astype(int) - GREY).max() <= 3
+
+
+@pytest.mark.parametrize("bits", [10, 12])
+def test_few_bits_in_16_may_count_from_white(tmp_path, bits):
+    tiff((255 - WIDE) << bits - 8, photometric="miniswhite")(path := tmp_path / "a.tif")
+    assert np.array_equal(read_image(path, bit_depth=bits)[..., 0], GREY)
+    with pytest.raises(InputError, match="bit depth is unclear"):
+        read_image(path)
 
 
 def test_12_bits_in_16_need_their_depth(tmp_path):
@@ -118,6 +174,7 @@ def terapixel_png(path):
         (terapixel_png, "too large: 1000000 x 1000000"),
         (tiff(np.stack((GREY, GREY))), "several images"),
         (tiff(np.stack((GREY, GREY)), imagej=True, truncate=True), "several images"),
+        (tiff(np.stack([WIDE] * 3), photometric="rgb", planarconfig="separate"), "interleaved"),
         (tiff(subfiletype=1), "only a preview"),
         (tiff(GREY.astype(np.float32)), "float32"),
     ],

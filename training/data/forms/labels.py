@@ -53,6 +53,8 @@ class Labels:
         self.parts: dict[Path, Part] = {}
         """Of the images that a list puts in one."""
         self.used: set[Path] = set()
+        self.orphans: dict[Part | None, Path] = {}
+        """For each part, a label file whose image was not found."""
 
     def declare(self, name: object, place: Place) -> str:
         self.declared[declared := class_name(name, place)] = None
@@ -66,6 +68,7 @@ class Labels:
                 raise InputError(f"its image {names[-1] or names[0]} is missing")
         except InputError as error:
             self.problems.add("error", place, f"{error}; its labels are not used")
+            self.orphans.setdefault(part or self.tree.part(place.file), place.file)
             return None
         entry = Entry(image, place, form, part=part)
         if (first := self.entries.setdefault(image, entry)) is entry:

@@ -26,7 +26,8 @@ MAX_DEFECTS = 20_000
 _MASK_NAME = re.compile(r"(.+)_mask.*", re.IGNORECASE)
 _SAME_DEFECT_PX = 9
 _LARGEST_LABEL = 32
-"""A mask that is no brighter holds label numbers, not grey levels."""
+_MOST_LABELS = 8
+"""A mask that is no brighter, or that has no more levels, holds labels and not soft edges."""
 
 
 def find(tree: Tree) -> set[Path]:
@@ -51,6 +52,7 @@ def read(labels: Labels, masks: Iterable[Path]) -> None:
             if not image and (match := _MASK_NAME.fullmatch(mask.stem)):
                 image = tree.image(match[1], mask)
             if not image:
+                labels.orphans.setdefault(tree.part(mask), mask)
                 raise InputError(f"it is the mask of no image; name it NAME_mask{mask.suffix}")
             entry = labels.entries.setdefault(image, Entry(image, Place(mask), FORM))
             if entry.form == FORM:
@@ -71,19 +73,26 @@ def defects(path: Path, kind: int, width: int, height: int) -> list[Mark]:
             yield samples[..., 0] if samples.shape[2] == 1 else samples.max(axis=2)
 
     held = list(bands()) if width * height <= BAND_PX else None
-    if not (most := max(int(band.max()) for band in held or bands())):
-        return []
-    level = most // 2 if most > _LARGEST_LABEL else 0
-    groups, light, grey = _Groups(width), 0, 0
+    counts = np.zeros(1 << 16, np.int64)
     for band in held or bands():
-        covered = band > level
-        light += int(np.count_nonzero(covered))
-        grey += int(np.count_nonzero((band > most // 8) & (band < most - most // 8))) * bool(level)
-        groups.extend(covered)
+        levels = band[band > 0]
+        counts += np.bincount(levels, minlength=len(counts))
+    if not (used := np.flatnonzero(counts)).size:
+        return []
+    most, on_black = int(used[-1]), counts.sum() < width * height
+    labelled = most <= _LARGEST_LABEL or (len(used) <= _MOST_LABELS and on_black)
+    level = 0 if labelled else most // 2
+    light, grey = (
+        counts[level + 1 :].sum(),
+        0 if labelled else counts[most // 8 : most * 7 // 8].sum(),
+    )
     if light > 0.9 * width * height:
         raise InputError("it marks nearly all of its image; draw defects light on black")
     if grey > 0.5 * width * height:
         raise InputError("it is mostly grey, like a photograph; draw defects light on black")
+    groups = _Groups(width)
+    for band in held or bands():
+        groups.extend(band > level)
     return groups.marks(kind)
 
 
@@ -94,7 +103,7 @@ class _Groups:
         self._patches: list[Patch] = []
         self._unions = Unions()
         self._rows = 0
-        self._last = np.zeros((0, width), np.int32)
+        self._last: NDArray[np.int32] = np.zeros((0, width), np.int32)
         """For the rows just above, each covered pixel's patch, counted from 1."""
 
     def extend(self, band: NDArray[np.bool_]) -> None:

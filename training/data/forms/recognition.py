@@ -13,6 +13,7 @@ from training.data.problems import Place
 UNLABELLED = "good images"
 
 _RENDERINGS = {"segmentationclass", "segmentationobject"}
+_LABEL_FOLDERS = {"annotations", "labels", *masks.FOLDERS}
 _LABEL_SUFFIXES = {".csv", ".json", ".txt", ".xml"}
 
 
@@ -36,6 +37,10 @@ def read_labels(tree: Tree) -> Labels:
     if not images and not labels.entries:
         count = f", only {len(tree.files)} other files" if tree.files else ""
         raise InputError(f"{tree.folder} holds no images{count}")
+    if not labels.entries and tree.folder.name.lower() in ("images", "jpegimages"):
+        beside = (p for p in tree.folder.parent.iterdir() if p.name.lower() in _LABEL_FOLDERS)
+        if found := next(beside, None):
+            raise InputError(f"the labels seem to be in {found}; give the folder {found.parent}")
     for entry in labels.entries.values():
         entry.part = _part(labels, entry.image, entry.part)
     suspects = [f for f in others if f.suffix.lower() in _LABEL_SUFFIXES]
@@ -100,6 +105,8 @@ def _add_unlabelled(
             return None
         if shared:
             return f"its labels may be in {shared[0].name}, which cannot be read"
+        if orphan := labels.orphans.get(part) or labels.orphans.get(None):
+            return f"its labels may be those in {orphan.name} that fit no image"
         if tree.is_bad(image):
             return "its folder says that it has a defect, but nothing says where"
         if forms <= {masks.FORM} and mask_homes.intersection(image.parents[:2]):

@@ -22,7 +22,7 @@ _UNREAD_IMAGE_SUFFIXES = {".avif", ".gif", ".heic", ".jfif", ".jp2", ".raw"}
 _LITTER = {"__macosx", "desktop.ini", "thumbs.db"}
 _PART = re.compile(r"(train(?:ing|val)?|val(?:id(?:ation)?)?|test(?:ing)?)\d*")
 _PART_COMPANIONS = {"annotations", "data", "images", "instances", "labels", "masks", "obj", "set"}
-_GOOD = {"defectfree", "free", "good", "nodefect", "normal", "ok", "pass", "良品", "合格", "正常"}
+_GOOD = {"defectfree", "free", "good", "nodefect", "normal", "ok", "良品", "合格", "正常"}
 _BAD = {"bad", "defect", "defective", "defects", "fail", "ng", "nok", "不良", "不良品", "缺陷"}
 _NEGATIONS = {"no", "non", "not", "without"}
 
@@ -102,8 +102,10 @@ class Tree:
         for entry in self._entries(folder):
             if entry.is_dir():
                 self._walk(folder / entry.name, seen, depth + 1)
-            else:
+            elif entry.is_file():
                 self.files.append(folder / entry.name)
+            else:
+                self.problems.add("error", folder / entry.name, "it is not a file or a link to one")
 
     def _entries(self, folder: Path) -> Iterator[os.DirEntry[str]]:
         try:
