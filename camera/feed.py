@@ -26,7 +26,7 @@ _RESTART_AFTER_S = (0.1, 1, 2, 4, 8)
 _STEADY_S = 30
 _STOP_WITHIN_S = 3.0
 _STARTING = "the source is starting"
-_PATIENCE_S, _CROWDED_FILL = 0.25, 0.8
+_PATIENCE_S, _CROWDED_FILL = 0.15, 0.8
 
 
 class SourceDownError(Exception):

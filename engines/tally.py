@@ -21,7 +21,7 @@ MAX_WEAK = 300
 """In one tile, below the review threshold. These never touch a verdict."""
 FILTHY_DETECTIONS = 64
 
-_STITCHING_S = 200e-6
+_STITCHING_S = 300e-6
 """For each detection and each piece of an outline. If it is too little, `some_defects` serves."""
 _REPORTING_S = 100e-6
 """For each detection: judging its defect, and storing it."""

@@ -5,7 +5,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
@@ -15,6 +15,8 @@ from inspection.records import InputError
 from service.plc import registers
 from service.plc.registers import Answer, Codec, Control, Request, Status
 from service.plc.settings import PlcSettings
+
+Response = TypeVar("Response", bound=ModbusPdu)
 
 _SCAN_S = 0.005
 _TIMEOUT_S = 5
@@ -60,8 +62,8 @@ class SimulatedPlc:
         self.acknowledge()
         return answer
 
-    def trigger(self, request: Request, wait_for_ready: bool = True) -> None:
-        """Returns once the trigger is acknowledged, or the station has lost it."""
+    def trigger(self, request: Request, wait_for_ready: bool = True) -> bool:
+        """Whether the station acknowledged it. If not, the station may never have seen it."""
         words = self._codec.request_words(request)
 
         def prepared() -> bool:
@@ -70,8 +72,9 @@ class SimulatedPlc:
 
         self._until("become ready", prepared)
         self._attempt(lambda: self.write(registers.CONTROL, [Control.TRIGGER]))
-        self.wait(lambda view: Status.TRIGGER_ACK in view.status or Status.BUSY not in view.status)
+        view = self.wait(lambda v: Status.TRIGGER_ACK in v.status or Status.BUSY not in v.status)
         self._control(Control(0))
+        return Status.TRIGGER_ACK in view.status
 
     def result(self, request: Request) -> Answer | None:
         view = self.wait(lambda view: Status.BUSY not in view.status)
@@ -96,8 +99,8 @@ class SimulatedPlc:
 
     def look(self) -> View:
         count = registers.END - registers.STATUS
-        words = _checked(self._client.read_holding_registers(registers.STATUS, count=count))
-        status, heartbeat, recipe, *result = getattr(words, "registers", ())
+        read = _checked(self._client.read_holding_registers(registers.STATUS, count=count))
+        status, heartbeat, recipe, *result = read.registers
         return View(Status(status), heartbeat, recipe, self._codec.answer(result))
 
     def write(self, address: int, words: list[int]) -> bool:
@@ -125,7 +128,7 @@ class SimulatedPlc:
             return False
 
 
-def _checked(response: ModbusPdu) -> ModbusPdu:
+def _checked(response: Response) -> Response:
     if response.isError():
         raise ConnectionError(f"the station refused the request: {response}")
     return response

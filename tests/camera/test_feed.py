@@ -77,3 +77,14 @@ def test_late_rows_fail_at_the_deadline_and_a_stop_fails_the_open_panel():
     assert (panel.fault.code, +feed.faults) == ("stopped", {"rows_late": 1, "stopped": 1})
     with pytest.raises(SourceDownError, match="the station was stopped"):
         feed.trigger("0")
+
+
+def test_a_panel_that_nobody_takes_is_held_up(feed):
+    wait_until_ready(feed)
+    assert not feed.held_up
+    assert feed.trigger("0") is None
+    with feed.changed:
+        while not feed.held_up:
+            feed.changed.wait(0.05)
+    assert outcome(feed.next_panel(0)) == [*range(10)]
+    assert not feed.held_up

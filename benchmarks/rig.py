@@ -1,0 +1,153 @@
+"""A small simulated line with a PLC link, whose station can be killed and started again."""
+
+import re
+import signal
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+import tomli_w
+
+from benchmarks.command import AOI
+from benchmarks.serving import stored_panels
+from camera.simulator.line import SimulatedLine
+from inspection.recipes import Roi
+from service.plc.registers import Answer, Error, Request, Status
+from service.plc.settings import PlcSettings
+from service.plc.simulator import SimulatedPlc
+
+PATIENCE_S = 120
+PLATE = Roi(left=200, top=400, width=640, height=640)
+LINE = SimulatedLine(
+    triggered=True, seed=3, columns=1040, rows=1440, plate=PLATE, max_defects=2, line_rate_hz=48_000
+)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return int(taken.getsockname()[1])
+
+
+def is_bad(part_id: str) -> bool:
+    return bool(LINE.frame_of(3, part_id).flaws)
+
+
+class Rig:
+    """As a context, the station runs. Recipe number 1 is the plate's."""
+
+    def __init__(self, folder: Path, wrapper: Sequence[object] = (), **settings: Any) -> None:
+        """`wrapper` is a command in front of `aoi serve`."""
+        self.folder, self._wrapper = folder, wrapper
+        link = {"host": "127.0.0.1", "port": free_port(), "peers": ["127.0.0.1"]}
+        link |= settings.pop("plc", {})
+        self.link = PlcSettings(**link)
+        self.plc = SimulatedPlc(self.link, PATIENCE_S)
+        self.printed: list[str] = []
+        """By all of the station's lives."""
+        self.heard: list[tuple[Request, Answer]] = []
+        self.acknowledged: list[Request] = []
+        (folder / "small.toml").write_text(tomli_w.dumps({"roi": PLATE.model_dump()}))
+        usual = {"name": "rig", "port": free_port(), "recipe": "small.toml", "plc": link}
+        usual |= {"recipe_numbers": {"1": "small.toml"}, "camera": LINE.model_dump()}
+        self.config = folder / "station.toml"
+        self.config.write_text(tomli_w.dumps(usual | settings))
+        url = f"http://127.0.0.1:{usual['port']}"
+        self.web = httpx.Client(base_url=url, timeout=PATIENCE_S, trust_env=False)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with closing(self.plc), closing(self.web):
+            self.stop()
+
+    def start(self) -> float:
+        """Gives the seconds until the station was ready."""
+        started_s = time.monotonic()
+        command = [*map(str, self._wrapper), str(AOI), "serve", "--config", str(self.config)]
+        self.process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+        self._reader = threading.Thread(target=self._read, args=(self.process,), daemon=True)
+        self._reader.start()
+        while not self._ready():
+            if self.process.poll() is not None or time.monotonic() > started_s + PATIENCE_S:
+                self.stop(signal.SIGKILL)
+                raise RuntimeError(f"the station did not become ready:\n{''.join(self.printed)}")
+            time.sleep(0.02)
+        token = (self.folder / "aoi-data" / "token").read_text()
+        self.web.headers["Authorization"] = f"Bearer {token}"
+        return time.monotonic() - started_s
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        self.process.send_signal(how)
+        code = self.process.wait(PATIENCE_S)
+        self._reader.join(PATIENCE_S)
+        return code
+
+    def children(self, named: str = "") -> list[int]:
+        """The IDs of the started process's own children, whose command line holds `named`."""
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        found = [int(child) for task in tasks for child in (task / "children").read_text().split()]
+        return [pid for pid in found if named in Path(f"/proc/{pid}/cmdline").read_text()]
+
+    def trigger(self, part_id: str, recipe: int = 1, wait_for_ready: bool = True) -> Request:
+        request = self.plc.request(part_id, recipe)
+        if self.plc.trigger(request, wait_for_ready):
+            self.acknowledged.append(request)
+        return request
+
+    def result(self, request: Request, acknowledge: bool = True) -> Answer | None:
+        """Unlike a careful PLC, this takes any result as the part's, unless the station died."""
+        answer = self.plc.wait(lambda view: Status.BUSY not in view.status).answer
+        of_last_life = answer.sequence != request.sequence and answer.error == Error.INTERRUPTED
+        if answer.verdict is None or of_last_life:
+            return None
+        self.heard.append((request, answer))
+        if acknowledge:
+            self.plc.acknowledge()
+        return answer
+
+    def wrongs(self) -> list[str]:
+        """Each way in which what was reported so far disagrees with the truth or with the disk."""
+        panels = {panel["id"]: panel for panel in stored_panels(self.web)}
+        sequences = [panel["sequence"] for panel in panels.values()]
+        wrongs = []
+        for request, answer in self.heard:
+            part_id, panel = request.part_id.decode(), panels.get(answer.panel_id, {})
+            if (answer.part_id, answer.sequence) != (request.part_id, request.sequence):
+                wrongs.append(f"{part_id} got the result of {answer.part_id!r}")
+            stored = [panel.get(key) for key in ("part_id", "sequence", "verdict")]
+            unstored_error = not answer.panel_id and answer.verdict == "ERROR"
+            if stored != [part_id, request.sequence, answer.verdict] and not unstored_error:
+                wrongs.append(f"{part_id} was told {answer}, but the disk has {stored}")
+        for panel in (panel for panel in panels.values() if panel["verdict"] == "OK"):
+            if is_bad(panel["part_id"]) or panel["coverage"]["rows"] != PLATE.height:
+                wrongs.append(f"{panel['part_id']} is OK, but is bad or was not inspected")
+        for request in self.acknowledged:
+            if (count := sequences.count(request.sequence)) != 1:
+                wrongs.append(f"{request} was acknowledged, and has {count} records")
+        for number, *said in re.findall(r"panel (\d+)  (\S+)  (\w+)", "".join(self.printed)):
+            panel = panels.get(int(number), {})
+            if [panel.get("part_id"), panel.get("verdict")] != said:
+                wrongs.append(f"panel {number} was printed as {said}, but the disk has {panel}")
+        return wrongs
+
+    def _read(self, process: subprocess.Popen[str]) -> None:
+        assert process.stdout
+        with process.stdout:
+            for line in process.stdout:
+                self.printed.append(line)
+
+    def _ready(self) -> bool:
+        try:
+            return self.web.get("/readyz").is_success
+        except httpx.TransportError:
+            return False

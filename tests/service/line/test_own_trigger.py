@@ -1,0 +1,94 @@
+"""Announced parts on the test producer, with each way of framing."""
+
+import numpy as np
+import pytest
+
+from camera.simulator.plates import SimulatedFrame
+from inspection.geometry import Box
+from service.config import Config
+from service.line.handshake import Announcement
+from service.station import Station
+from tests.camera.conftest import library, replay  # noqa: F401
+from tests.camera.feeding import PATIENCE_S
+from tests.scenery import dot
+from tests.service.sample_panels import eventually
+
+GOOD = SimulatedFrame(1, 0, (1040, 1040), Box(200, 200, 840, 840)).pixels()
+BAD = dot(GOOD.copy(), 500, 500, 11)
+
+
+@pytest.fixture
+def station_on(replay):  # noqa: F811
+    def build(framing, **features):
+        camera = replay.settings(1040, 1040, {"Height": 130} | features, framing=framing)
+        for number, top in ((1, 200), (2, 150)):
+            roi = f"roi = {{ left = 200, top = {top}, width = 640, height = 640 }}"
+            (replay.folder / f"{number}.toml").write_text(roi)
+        numbers = {number: str(replay.folder / f"{number}.toml") for number in (1, 2)}
+        keys = {"recipe": numbers[1], "recipe_numbers": numbers, "ring_rows": 8192, "budget_s": 600}
+        station = Station(Config(camera=camera, data_dir=replay.folder / "data", **keys))
+        station.replay = replay
+        return station
+
+    return build
+
+
+def announce(station, part_id, *plates, recipe=1):
+    """A busy machine may bring a plate late. Like a real line, this then tries again."""
+    for _ in range(20):
+        eventually(lambda: station.handshake.ready)
+        frames = [station.replay.load(plate) for plate in plates]
+        visit = station.handshake.announce(Announcement(part_id, recipe_number=recipe))
+        for frame in frames:
+            station.replay.scan(frame)
+        panel = visit.verdict.result(PATIENCE_S)
+        if not plates or [fault.code for fault in panel.faults] != ["no_panel"]:
+            return panel
+    pytest.fail("the plate never came in time")
+
+
+def said(panel):
+    return panel.part_id, panel.verdict, [fault.code for fault in panel.faults]
+
+
+def test_the_software_trigger_scans_the_announced_part(station_on):
+    with station_on("software", TriggerSource="Software") as station:
+        eventually(lambda: station.handshake.ready)
+        station.replay.scan(station.replay.load(BAD))
+        visit = station.handshake.announce(Announcement("A", "L7", 5))
+        panel = visit.verdict.result(PATIENCE_S)
+        assert (*said(panel), panel.lot, panel.sequence) == ("A", "NG", [], "L7", 5)
+
+        station.holds["check"] = "the golden plate is due"
+        refused = station.handshake.announce(Announcement("B")).verdict.result(0)
+        assert said(refused) == ("B", "ERROR", ["not_ready"])
+        assert "golden plate" in refused.reasons[0]
+
+
+def test_a_plate_that_never_came_is_not_replaced_by_the_next_even_across_a_restart(station_on):
+    with station_on("frame") as station:
+        assert said(announce(station, "A", BAD)) == ("A", "NG", [])
+        assert said(announce(station, "B")) == ("B", "ERROR", ["no_panel"])
+    with station_on("frame") as station:
+        heard = []
+        station.listeners.add(heard.append)
+        assert said(announce(station, "C", GOOD)) == ("C", "ERROR", ["out_of_step"])
+        eventually(lambda: len(heard) == 2)
+        assert said(heard[1]) == (None, "OK", [])
+        assert said(announce(station, "D", GOOD, GOOD)) == ("D", "ERROR", ["out_of_step"])
+        eventually(lambda: station.handshake.ready)
+        waiting = station.handshake.announce(Announcement("E"))
+    assert waiting.verdict.result(0).verdict == "ERROR"
+
+
+def test_another_recipe_moves_the_frame_that_is_cut_around_an_edge(station_on):
+    with station_on("edge") as station:
+        station.changeover.select(2)
+        assert not station.handshake.ready
+        eventually(lambda: station.handshake.ready)
+        station.changeover.select(1)
+        station.changeover.select(2)
+        panel = announce(station, "A", np.vstack([GOOD, GOOD[:130]]), recipe=2)
+        assert said(panel) == ("A", "OK", [])
+        assert (panel.provenance.recipe, panel.coverage.region_xyxy) == ("2", (200, 150, 840, 790))
+        assert not +station.feed.faults
