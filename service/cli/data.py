@@ -51,7 +51,7 @@ def _show(census: "Census") -> None:
         sizes = map(_range, census.defect_size_px.get(name, ()))
         table.add_row(Text(printable(name)), *(str(p.defects[name]) for p in parts), *sizes)
     Console(highlight=False).print(table)
-    print("Sizes are least / median / most.")
+    print("Sizes are least/median/most.")
     if census.evaluation_part is None:
         print("There is no val or test part, so evaluation includes the images that are learned.")
     if census.difficult or census.crowds:
@@ -62,4 +62,4 @@ def _show(census: "Census") -> None:
 
 
 def _range(spread: "Spread") -> str:
-    return f"{spread.least} / {spread.median} / {spread.most}"
+    return f"{spread.least}/{spread.median}/{spread.most}"

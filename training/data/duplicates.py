@@ -16,7 +16,7 @@ from training.data.unions import Unions
 _ROBOFLOW_COPY = re.compile(r"([^/]+)\.rf\.[0-9a-f]{32}\.\w+$")
 _MOST_SHOTS = 16
 """More images than this that look alike show how the product looks, not one part."""
-_ALIKE = 0.8
+_ALIKE = 0.85
 _ALIKE_WITH_SAME_MARKS = 0.6
 _SAME_MARKS_IOU = 0.5
 _SIZE_TOLERANCE = 0.15

@@ -128,6 +128,7 @@ BOMB = '<!DOCTYPE a [\n<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><annotation>&b
         ({"a.xml": SCRATCH[:-4]}, "a.xml:3: it is not valid XML"),
         ({"a.xml": SCRATCH.encode("gbk")}, "a.xml: line 2 is not UTF-8"),
         ({"a.xml": voc(head="<size><width>60</width><height>100</height></size>")}, "was turned"),
+        ({"x.json": coco(category_id=9)}, "the id 9"),
         ({"a.xml": BOMB}, "a.xml:2: it declares XML entities"),
         ({"a.xml": "<a>" * 10**5}, "a.xml:1: it is nested more than 32"),
         ({"x.json": "[" * 10**5}, "x.json: it is nested too deeply"),

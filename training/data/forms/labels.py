@@ -98,6 +98,9 @@ class Labels:
 
 
 def class_name(name: object, place: Place) -> str:
-    if not isinstance(name, str | int) or not str(name).strip():
+    text = " ".join(str(name).replace("\0", " ").split()) if isinstance(name, str | int) else ""
+    if not text:
         raise LabelError("the class has no name", place)
-    return unicodedata.normalize("NFC", str(name).strip())
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise LabelError(f"the class name {text!r:.40} holds a control character", place)
+    return unicodedata.normalize("NFC", text)
