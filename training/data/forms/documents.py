@@ -108,7 +108,7 @@ def read_yaml(path: Path) -> Any:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if isinstance(event, yaml.AliasEvent) or depth > MAX_NESTING:
-                place = Place(path, event.start_mark.line + 1)
+                place = Place(path, event.start_mark.line + 1 if event.start_mark else None)
                 raise LabelError(f"it has an alias or is nested over {MAX_NESTING} deep", place)
         return yaml.load(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
