@@ -65,6 +65,13 @@ class Fault(Record):
     message: str
 
 
+class FaultCode(StrEnum):
+    """The base of each part's own list of codes."""
+
+    def fault(self, message: str) -> Fault:
+        return Fault(code=self.value, message=message)
+
+
 class Provenance(Record):
     """What judged a panel."""
 

@@ -40,7 +40,7 @@ class Config(Record):
     host: str = "127.0.0.1"
     port: int = Field(8470, ge=0, le=65535)
     allowed_hosts: tuple[str, ...] = ()
-    """Further names under which the web server may be asked."""
+    """If any are given, the only names besides loopback that the web server answers to."""
     data_dir: LocalPath = Field(Path("aoi-data"), validate_default=True)
     model: LocalPath | None = None
     """None is the bundled model."""

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 
 from inspection.records import InputError
-from inspection.results import Fault
+from inspection.results import FaultCode
 
 
-class Code(StrEnum):
+class Code(FaultCode):
     SETUP = "camera_setup"
     LOST = "camera_lost"
     FRAME_GAP = "frame_gap"
@@ -17,9 +16,6 @@ class Code(StrEnum):
     FORMAT_CHANGED = "format_changed"
     STALLED = "stalled"
     UNTRIGGERED = "untriggered_rows"
-
-    def fault(self, message: str) -> Fault:
-        return Fault(code=self.value, message=message)
 
 
 class CameraError(InputError):

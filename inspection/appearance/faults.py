@@ -1,11 +1,9 @@
 """The names under which the appearance stage's faults are counted."""
 
-from enum import StrEnum
-
-from inspection.results import Fault
+from inspection.results import FaultCode
 
 
-class Code(StrEnum):
+class Code(FaultCode):
     NO_PLATE = "no_plate"
     PLATE_SIZE = "plate_size"
     PLATE_OUTSIDE = "plate_outside"
@@ -16,9 +14,6 @@ class Code(StrEnum):
     NOISY = "noisy"
     BLANK_ROWS = "blank_rows"
     NOT_SURVEYED = "not_surveyed"
-
-    def fault(self, message: str) -> Fault:
-        return Fault(code=self.value, message=message)
 
 
 FAULT_CODES = tuple(code.value for code in Code)

@@ -1,11 +1,9 @@
 """Why the station itself, and not the camera or the pipeline, gives a part no proven verdict."""
 
-from enum import StrEnum
-
-from inspection.results import Fault
+from inspection.results import FaultCode
 
 
-class Code(StrEnum):
+class Code(FaultCode):
     NOT_READY = "not_ready"
     BAD_RECIPE = "bad_recipe"
     BAD_REQUEST = "bad_request"
@@ -13,9 +11,6 @@ class Code(StrEnum):
     OUT_OF_STEP = "out_of_step"
     INTERRUPTED = "interrupted"
     STORE = "store"
-
-    def fault(self, message: str) -> Fault:
-        return Fault(code=self.value, message=message)
 
 
 FAULT_CODES = tuple(code.value for code in Code)
