@@ -104,7 +104,8 @@ class Tally:
                 strong = int((candidates[:, 4] >= self._thresholds.review).sum())
                 self._to_detector += 1
                 self._overflowed += overflowed and strong == len(candidates)
-                new = detections_in(tile, candidates[: strong + MAX_WEAK], self._model.classes)
+                kept, by_diou = candidates[: strong + MAX_WEAK], bool(self._model.card.diou_nms)
+                new = detections_in(tile, kept, self._model.classes, by_diou)
                 found += new
                 self._detections += new
                 self._listed += sum(d.score >= self._thresholds.review for d in new)
