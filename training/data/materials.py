@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from camera.simulator.surface import Floats, sensor_noise, to_pixels
+from inspection.rows import Pixels
 from training.data import boards
 from training.data.painting import PAINTED_KINDS, painted
 from training.data.scenes import Mark, Scene
@@ -22,9 +23,10 @@ _TRACE_KINDS = boards.BOARD_KINDS[:4]
 class Materials:
     name = "materials"
     simulated = True
+    painted_only = False
     classes: tuple[str, ...] = PAINTED_KINDS + _TRACE_KINDS
     channels = 1
-    tile_px = 256
+    tile_px, shrink, crop_px = 256, 1, 160
 
     def draw(self, width: int, height: int, defects: float, rng: Generator) -> Scene:
         count = int(rng.poisson(defects))
@@ -75,10 +77,10 @@ def _board(width: int, height: int, count: int, rng: Generator) -> Scene:
         return Scene((ragged < 0.5).view(np.uint8)[..., None] * np.uint8(255), tuple(marks))
     light = rng.uniform(130, 230) * (1 - cover * rng.uniform(0.35, 0.9))
     light *= 1 + random_texture(cover.shape, rng) * rng.uniform(0, 0.07)
-    return Scene(_photographed(light, rng), tuple(marks))
+    return Scene(_photographed(light.astype(np.float32), rng), tuple(marks))
 
 
-def _photographed(light: Floats, rng: Generator) -> np.ndarray:
+def _photographed(light: Floats, rng: Generator) -> Pixels:
     if rng.random() < 0.3:
         light = np.asarray(cv2.GaussianBlur(light, (5, 5), rng.uniform(0.5, 1.3)))
     return to_pixels(light + sensor_noise(light.shape, rng) * between(0.5, 5, rng))[..., None]
