@@ -150,9 +150,12 @@ def plain_pytorch_s(model: Model, bands: Sequence[Pixels], lefts: Sequence[int])
     if not torch.cuda.is_available():
         print("speed is not compared: this PyTorch cannot use the GPU")
         return None
-    from engines.gpu.torch_runner import half_detector
+    from engines.gpu.torch_runner import load_detector
+    from networks.graphs import ScoredBoxes
 
-    detector, size = half_detector(model, fold=False).cuda(), model.card.tile_px
+    network, size = load_detector(model).half(), model.card.tile_px
+    network.to_stride8.register_forward_pre_hook(lambda _, levels: levels[0].half())
+    detector = ScoredBoxes(network, size).cuda()
 
     def loop() -> None:
         for band in bands:

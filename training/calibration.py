@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from engines.card import ClassCard
-from inspection.measuring import measure_outline
+from inspection.measuring import measure_box, measure_outline
 from inspection.outlines import Outline
 from inspection.recipes import Scale, Thresholds
 from training.data.scenes import Mark
@@ -80,5 +80,7 @@ def smallest_found(sizes: NDArray[np.float64], found: Sequence[bool]) -> float |
 
 
 def _size(mark: Mark) -> tuple[float, float]:
+    if mark.boxed:
+        return measure_box(mark.box_xyxy, Scale(across=1, along=1))
     outline = Outline(np.stack((mark.x, mark.y), axis=1).astype(np.int32), mark.cover)
     return measure_outline(outline, Scale(across=1, along=1))

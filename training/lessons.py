@@ -1,18 +1,21 @@
-"""For each of a model's networks: which batches it sees, and its loss on them."""
+"""For each of a model's networks: which batches it sees, and what it must get right on them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
+from torch import nn
 
-from networks.ayolov5 import Ayolov5
-from training.data.augmentation import augmented
+from networks.detector import Detector
+from networks.screen import CELL_PX
 from training.data.dataset import Dataset
-from training.data.scenes import Scene
-from training.losses import detection_loss, outline_loss, presence_loss
+from training.objectives.cover import Cover
+from training.objectives.presence import Presence
+from training.objectives.protocol import Objective
+
+_BATCH_PIXELS = 16 * 128**2
+"""As the detector sees them. On a CPU, many small steps teach more than a few large ones."""
+_FEWEST_FOR_NORMS = 4
 
 
 @dataclass(frozen=True)
@@ -25,68 +28,67 @@ class Batches:
     """Mean number in a scene."""
     mosaic_share: float = 0.05
 
-    def draw(self, data: Dataset, rng: np.random.Generator, share: float = 1) -> list[Scene]:
-        """A batch, or a share of one."""
-        size = min(self.size_px, data.tile_px)
-
-        def window(width: int, height: int) -> Scene:
-            return data.draw(width, height, self.defects * width * height / size**2, rng)
-
-        count = round(share * self.scenes * self.size_px**2 / size**2)
-        return [augmented(window, size, self.mosaic_share, rng) for _ in range(count)]
-
 
 @dataclass(frozen=True)
 class Lesson:
     name: str
     network: nn.Module
-    loss: Callable[[Any, Sequence[Scene]], Tensor]
-    """From the network's output and the scenes that it saw."""
+    objective: Objective
     batches: Callable[[float, np.random.Generator], Batches]
     """The next kind of batch, given the progress from 0 to 1."""
     rate: float
     freeze_norms_from: float = 0.9
-    showings: int = 1
-    """Of a scene, on average. A very small network learns faster than scenes are drawn."""
+    repeat_share: float = 0.0
+    """Of a batch, shown again because it was hard."""
+    repeats_only_clean: bool = False
+    shift_px: int = 0
 
 
 def screen_lesson(network: nn.Module) -> Lesson:
     # A false alarm costs one tile's time; a miss would cost the screen its place.
-    loss = partial(presence_loss, miss_cost=4.0)
-    batches = Batches(144, 48, 2.5)
-    return Lesson("screen", network, loss, lambda *_: batches, rate=4e-3, showings=6)
+    objective, batches = Presence(CELL_PX, miss_cost=4.0), Batches(144, 48, 2.5)
+    # A very small network learns faster than scenes are drawn.
+    return Lesson(
+        "screen", network, objective, lambda *_: batches, 4e-3, repeat_share=5 / 6, shift_px=16
+    )
 
 
 def outliner_lesson(network: nn.Module) -> Lesson:
     batches = Batches(112, 24, 2.5)
-    return Lesson("outliner", network, outline_loss, lambda *_: batches, rate=5e-3, showings=3)
+    return Lesson(
+        "outliner", network, Cover(), lambda *_: batches, 5e-3, repeat_share=2 / 3, shift_px=16
+    )
 
 
-def detector_lesson(network: Ayolov5) -> Lesson:
-    def loss(output: tuple[Tensor, Tensor], scenes: Sequence[Scene]) -> Tensor:
-        raw, hint = output
-        return detection_loss(raw, network.head, scenes) + 0.3 * presence_loss(hint, scenes)
+def detector_lesson(
+    network: Detector, objective: Objective, data: Dataset, rate: float = 3e-3
+) -> Lesson:
+    """Small, crowded crops teach most for their cost. But Meta-ACON and both kinds of attention
+    pool over the whole input, so the detector must also see whole tiles, some nearly empty.
+    """
+    grain_px = 32 * data.shrink
+    middle_px = int(np.sqrt(data.crop_px * data.tile_px) // grain_px) * grain_px
 
-    return Lesson("detector", network, loss, _detector_batches, rate=3e-3, freeze_norms_from=0.6)
+    def count(size_px: int) -> int:
+        return max(round(_BATCH_PIXELS * (data.shrink / size_px) ** 2), 1)
 
+    def batches(progress: float, rng: np.random.Generator) -> Batches:
+        shares = (
+            (0.8, 0.2, 0)
+            if progress < 0.2
+            else (0.65, 0.35, 0)
+            if progress < 0.6
+            else (0.4, 0.25, 0.35)
+        )
+        size_px = int(rng.choice((data.crop_px, middle_px, data.tile_px), p=shares))
+        defects = 2.5 * (size_px / 128) ** 0.8
+        if size_px == data.tile_px and rng.random() < 0.25:
+            return Batches(size_px, count(size_px), 1.5, 0)
+        mosaic_share = 0.1 if size_px <= 128 * data.shrink or progress > 0.85 else 0.3
+        return Batches(size_px, count(size_px), defects, mosaic_share)
 
-# Small, crowded crops teach most for their cost. But Meta-ACON and both kinds of attention pool
-# over the whole input, so the detector must also see whole tiles, some nearly empty. A batch
-# of one tile has no useful statistics; those come once the batch norms are frozen.
-_DETECTOR_BATCHES = (
-    Batches(128, 12, 2.5, mosaic_share=0.1),
-    Batches(224, 4, 4.0, mosaic_share=0.25),
-    Batches(320, 3, 5.0, mosaic_share=0.25),
-    Batches(640, 1, 10.0, mosaic_share=0.1),
-    Batches(640, 1, 1.5, mosaic_share=0.0),
-)
-
-
-def _detector_batches(progress: float, rng: np.random.Generator) -> Batches:
-    if progress < 0.2:
-        shares = (0.8, 0.2, 0.0, 0.0, 0.0)
-    elif progress < 0.6:
-        shares = (0.5, 0.3, 0.2, 0.0, 0.0)
-    else:
-        shares = (0.4, 0.15, 0.15, 0.22, 0.08)
-    return _DETECTOR_BATCHES[rng.choice(len(shares), p=shares)]
+    # A batch of a tile or two has no useful statistics; those come once the norms are frozen.
+    frozen_from = 0.6 if count(data.tile_px) < _FEWEST_FOR_NORMS else 0.9
+    return Lesson(
+        "detector", network, objective, batches, rate, frozen_from, 1 / 8, repeats_only_clean=True
+    )

@@ -3,7 +3,6 @@
 import itertools
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,33 +20,34 @@ from inspection.geometry import Box
 from inspection.recipes import Thresholds
 from inspection.rows import Pixels
 from inspection.tracing import WINDOW_PX
-from networks.ayolov5 import Ayolov5
+from networks.architectures import ARCHITECTURES
 from networks.graphs import ScoredBoxes, Scores
-from networks.outliner import Outliner
-from networks.screen import Screen
 from training import evaluation
 from training.calibration import calibrate_thresholds, describe_class
 from training.data.dataset import Dataset
 from training.data.scenes import Mark, Scene
 from training.export import export_graph
 from training.parity import Reference
+from training.pictures import save_predictions
+from training.planning import Plan
 from training.screening import calibrate_screen
+from training.starting import Networks
+
+PREDICTIONS = "predictions.png"
 
 _PARITY_TILES = 4
 _RANGE_TILES = 12
 _LEAST_SCENES = 2
-
-
-@dataclass(frozen=True)
-class Networks:
-    architecture: str
-    screen: Screen
-    outliner: Outliner
-    detector: Ayolov5
+_PICTURED = 12
 
 
 def publish(
-    networks: Networks, data: Dataset, trained_on: Training, folder: Path, deadline_s: float
+    networks: Networks,
+    plan: Plan,
+    data: Dataset,
+    trained_on: Training,
+    folder: Path,
+    deadline_s: float,
 ) -> ModelCard:
     """Write the model folder. Calibration uses as much held-out data as the deadline allows.
 
@@ -56,19 +56,21 @@ def publish(
     known_answer, int8_ranges = _export(networks, data, folder)
     draft = ModelCard(
         name=folder.resolve().name,
-        architecture=networks.architecture,
+        architecture=plan.architecture,
+        build=plan.build,
+        diou_nms=ARCHITECTURES[plan.architecture].diou_nms or None,
         channels=3 if data.channels == 3 else 1,
         tile_px=data.tile_px,
-        classes=tuple(ClassCard(name=name, outlined=True) for name in data.classes),
+        classes=tuple(ClassCard(name=name, outlined=plan.outlined) for name in data.classes),
         thresholds=Thresholds(review=0.5, reject=0.5),
-        screen=ScreenCard(reason="not yet calibrated"),
+        screen=ScreenCard(reason=plan.why_dense or "not yet calibrated"),
         appearance=learn_limits((scene.pixels, scene.labelled()) for scene in data.normal()),
         trained_on=trained_on,
         known_answer=known_answer,
         int8_ranges=int8_ranges,
         sha256=folder_layout.file_hashes(folder),
     )
-    card = _calibrated(Model(folder, draft), data, deadline_s)
+    card = _calibrated(Model(folder, draft), plan, data, deadline_s)
     (folder / folder_layout.CARD).write_text(card.model_dump_json(indent=2) + "\n", "utf-8")
     return card
 
@@ -110,28 +112,18 @@ def _around_defects(data: Dataset, size_px: int) -> list[Pixels]:
     return windows
 
 
-def _calibrated(draft: Model, data: Dataset, deadline_s: float) -> ModelCard:
-    left_s = deadline_s - time.monotonic()
+def _calibrated(draft: Model, plan: Plan, data: Dataset, deadline_s: float) -> ModelCard:
+    left_s, screen_card = deadline_s - time.monotonic(), draft.card.screen
     with Inspector(draft, "openvino") as inspector:
-        scenes = _until(deadline_s - 0.6 * left_s, data.held_out())
+        scenes = _until(deadline_s - (0 if plan.why_dense else 0.6 * left_s), data.held_out())
         outcomes = list(evaluation.run(inspector, scenes))
         thresholds = calibrate_thresholds(outcomes)
+        if not plan.why_dense:
+            screen_card = _screen_card(inspector, plan, data, thresholds, 0.17 * left_s)
 
-        def detector_finds(scene: Scene, mark: Mark) -> bool:
-            best = next(evaluation.run(inspector, [scene])).best_for(mark)
-            return best is not None and best.score >= thresholds.review
-
-        def held_out() -> Iterator[Scene]:
-            return _until(time.monotonic() + 0.17 * left_s, data.held_out())
-
-        screen = CpuScreen(draft, 1)
-        screen_card = calibrate_screen(screen, data.tile_px, held_out, detector_finds)
-        known = draft.known_tile(), draft.card.known_answer.screen_threshold
-        if not screen.suspects(*known, screen_card.second_threshold):
-            # A second look that clears the known tile would fail every start-up test.
-            unproven = {"second_threshold": None, "clean_share_passed": None}
-            screen_card = screen_card.model_copy(update=unproven)
-
+    results = (outcome.result for outcome in outcomes[:_PICTURED])
+    pictured = zip(data.held_out(), results, strict=False)
+    save_predictions(pictured, draft.folder / PREDICTIONS, data.classes, thresholds.review)
     summary = evaluation.summarise(outcomes, data.classes, thresholds.review)
     measured = summary.model_dump(
         include={"images", "defects", "defects_found", "false_defects", "map50", "map50_95"},
@@ -140,6 +132,28 @@ def _calibrated(draft: Model, data: Dataset, deadline_s: float) -> ModelCard:
     classes = (describe_class(*kind, outcomes, thresholds) for kind in enumerate(data.classes))
     calibrated = {"classes": tuple(classes), "thresholds": thresholds, "screen": screen_card}
     return ModelCard(**dict(draft.card) | calibrated | {"scores": measured})
+
+
+def _screen_card(
+    inspector: Inspector, plan: Plan, data: Dataset, thresholds: Thresholds, pass_s: float
+) -> ScreenCard:
+    """`pass_s` is for each of three passes over the held-out images."""
+
+    def detector_finds(scene: Scene, mark: Mark) -> bool:
+        best = next(evaluation.run(inspector, [scene])).best_for(mark)
+        return best is not None and best.score >= thresholds.review
+
+    def held_out() -> Iterator[Scene]:
+        return _until(time.monotonic() + pass_s, data.held_out())
+
+    draft = inspector.model
+    screen = CpuScreen(draft, 1)
+    card = calibrate_screen(screen, data.tile_px, held_out, detector_finds, plan.outlined)
+    known = draft.known_tile(), draft.card.known_answer.screen_threshold
+    if screen.suspects(*known, card.second_threshold):
+        return card
+    # A second look that clears the known tile would fail every start-up test.
+    return card.model_copy(update={"second_threshold": None, "clean_share_passed": None})
 
 
 def _until(deadline_s: float, scenes: Iterable[Scene]) -> Iterator[Scene]:

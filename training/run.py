@@ -1,116 +1,110 @@
-"""One training run: three networks in turn, then the model folder, all within a set time."""
+"""One training run: its networks in turn, then the model folder, all within a set time."""
 
-import itertools
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import torch
+from pydantic import ValidationError
 
-from engines import model as folder_layout
 from engines.card import ModelCard, Training
-from inspection.records import InputError, Record
-from networks.ayolov5 import ARCHITECTURES, Ayolov5
-from networks.graphs import load_weights
-from networks.outliner import Outliner
-from networks.screen import Screen
+from inspection.records import InputError
 from training.data.dataset import Dataset
-from training.lessons import detector_lesson, outliner_lesson, screen_lesson
-from training.publishing import Networks, publish
-from training.schedules import ScheduleName
-from training.screening import LEAST_DEFECTS, evidence
-from training.trainer import Progress, train_lesson
+from training.lessons import Lesson, detector_lesson, outliner_lesson, screen_lesson
+from training.machine import Machine, this_machine
+from training.objectives.choice import objective_for
+from training.pictures import save_curves
+from training.planning import Order, Plan, describe, make_plan
+from training.publishing import publish
+from training.starting import Networks, start_networks
+from training.trainer import Progress, Setting, train_lesson
 
-_SHARES = {"screen": 0.30, "outliner": 0.09, "detector": 0.56}
-"""Of the time. Calibration gets the rest."""
-_SHARES_IF_DENSE = {"screen": 0.0, "outliner": 0.15, "detector": 0.75}
-"""For data with too few held-out defects ever to prove a screen."""
-_FIXED_S = 45.0
-"""For importing PyTorch, reading the data and exporting."""
+CHECKPOINTS, CURVES = "checkpoints", "curves.png"
+
+_EXPORT_S = 35.0
+_CALIBRATION_SHARE = {"screened": 0.06, "dense": 0.015}
 _SPARE_S = 5.0
 
-Report = Callable[[str, float, Progress], None]
-"""Hears the network's name, the seconds that it may take, and how far it has come."""
 
+class Reporter(Protocol):
+    def say(self, text: str) -> None: ...
 
-class Plan(Record):
-    """What must be the same for a run to resume."""
-
-    data: str
-    architecture: str
-    schedule: ScheduleName
-    seed: int
-    start_from: Path | None
+    def advance(self, network: str, budget_s: float, progress: Progress) -> None: ...
 
 
 def train_model(
-    data: Dataset, plan: Plan, out: Path, minutes: float, started_s: float, report: Report
-) -> ModelCard:
-    """Train into `out`, resuming an unfinished run there. `minutes` counts its past too."""
-    if plan.architecture not in ARCHITECTURES:
-        raise InputError(f"there is no --arch {plan.architecture}; use {', '.join(ARCHITECTURES)}")
-    torch.manual_seed(plan.seed)
-    detector = Ayolov5(ARCHITECTURES[plan.architecture], data.channels, len(data.classes))
-    networks = Networks(plan.architecture, Screen(data.channels), Outliner(data.channels), detector)
-    simulated_only = data.simulated
-    if plan.start_from:
-        simulated_only &= _start_from(plan.start_from, networks, data).simulated_only
-    checkpoints = _claim(out, plan)
+    data: Dataset, order: Order, out: Path, minutes: float, started_s: float, reporter: Reporter
+) -> ModelCard | None:
+    """Train into `out`, resuming an unfinished run there. `minutes` counts its past too.
 
-    deadline_s = started_s + 60 * minutes - _SPARE_S
-    usable_s = max(60 * minutes - _FIXED_S, 6 * minutes)
-    counts = itertools.accumulate(len(evidence(scene)) for scene in data.held_out())
-    shares = _SHARES if any(count >= LEAST_DEFECTS for count in counts) else _SHARES_IF_DENSE
-    done: dict[str, Progress] = {}
-    for lesson in (
-        screen_lesson(networks.screen),
-        outliner_lesson(networks.outliner),
-        detector_lesson(networks.detector),
-    ):
-        name, budget_s = lesson.name, usable_s * shares[lesson.name]
-        began_s, tell = time.monotonic(), partial(report, name, budget_s)
-        done[name] = train_lesson(
-            lesson, data, budget_s, checkpoints / f"{name}.pt", tell, plan.schedule, plan.seed
-        )
-        deadline_s -= max(done[name].seconds - (time.monotonic() - began_s), 0)
+    Under `torchrun`, only the first process reports, writes the model and gives its card.
+    """
+    with this_machine() as machine:
+        plan = machine.agreed(None if machine.rank else _claim(out, order, data, minutes, machine))
+        assert plan is not None
+        torch.manual_seed(order.seed)
+        networks = start_networks(plan, data)
+        origin = f"First weights: {networks.started_from or 'random'}."
+        for line in () if machine.rank else (*describe(plan, data), origin):
+            reporter.say(line)
+
+        deadline_s = started_s + 60 * minutes - _SPARE_S
+        calibration = _CALIBRATION_SHARE["dense" if plan.why_dense else "screened"]
+        usable_s = (deadline_s - time.monotonic() - _EXPORT_S) * (1 - calibration)
+        usable_s = machine.agreed(max(usable_s, 6 * minutes))
+        setting, done = Setting(machine, order.schedule, order.seed), dict[str, Progress]()
+        for lesson in _lessons(plan, networks, data):
+            name, began_s = lesson.name, time.monotonic()
+            budget_s = usable_s * plan.shares[name]
+            tell = (lambda _: None) if machine.rank else partial(reporter.advance, name, budget_s)
+            checkpoint = out / CHECKPOINTS / f"{name}.pt"
+            done[name] = train_lesson(lesson, data, budget_s, checkpoint, tell, setting)
+            deadline_s -= max(done[name].seconds - (time.monotonic() - began_s), 0)
+    if machine.rank:
+        return None
 
     trained_on = Training(
         data=data.name,
-        simulated_only=simulated_only,
+        simulated_only=data.simulated and not networks.seen_real,
+        painted_only=(data.painted_only and not networks.seen_real) or None,
+        started_from=networks.started_from,
         minutes={name: round(progress.seconds / 60, 2) for name, progress in done.items()},
         steps={name: progress.steps for name, progress in done.items()},
     )
-    card = publish(networks, data, trained_on, out, deadline_s)
-    shutil.rmtree(checkpoints)
+    save_curves({name: progress.curve for name, progress in done.items()}, out / CURVES)
+    card = publish(networks, plan, data, trained_on, out, deadline_s)
+    shutil.rmtree(out / CHECKPOINTS)
     return card
 
 
-def _claim(out: Path, plan: Plan) -> Path:
-    """The folder for checkpoints. Nothing that is already in `out` is ever overwritten."""
-    checkpoints = out / "checkpoints"
-    saved, text = checkpoints / "plan.json", plan.model_dump_json()
+def _lessons(plan: Plan, networks: Networks, data: Dataset) -> Iterator[Lesson]:
+    detector = networks.detector
+    objective = objective_for(detector, plan.order.label_dilation_px)
+    lessons = (
+        screen_lesson(networks.screen),
+        outliner_lesson(networks.outliner),
+        detector_lesson(detector, objective, data),
+    )
+    return (lesson for lesson in lessons if lesson.name in plan.shares)
+
+
+def _claim(out: Path, order: Order, data: Dataset, minutes: float, machine: Machine) -> Plan:
+    """The plan of the unfinished run in `out`, or a new one. Nothing else there is overwritten."""
+    saved = out / CHECKPOINTS / "plan.json"
     if saved.exists():
-        if saved.read_text("utf-8") != text:
+        try:
+            plan = Plan.model_validate_json(saved.read_bytes())
+        except ValidationError as error:
+            raise InputError(f"{out} holds an unfinished run of another release") from error
+        if plan.order != order:
             raise InputError(f"{out} holds an unfinished run with other settings: see {saved}")
-    elif out.exists() and any(out.iterdir()):
+        return plan
+    if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty; choose another --out")
-    else:
-        checkpoints.mkdir(parents=True)
-        saved.write_text(text, "utf-8")
-    return checkpoints
-
-
-def _start_from(folder: Path, networks: Networks, data: Dataset) -> Training:
-    model = folder_layout.load_model(folder)
-    theirs = model.card.architecture, model.card.channels, model.classes
-    ours = networks.architecture, data.channels, data.classes
-    if theirs != ours:
-        raise InputError(
-            f"--from {folder} has the architecture, channels and classes {theirs}, not {ours}"
-        )
-    load_weights(networks.screen, folder / folder_layout.SCREEN)
-    load_weights(networks.outliner, folder / folder_layout.OUTLINER)
-    load_weights(networks.detector, folder / folder_layout.DETECTOR)
-    return model.card.trained_on
+    plan = make_plan(order, data, minutes, machine)
+    saved.parent.mkdir(parents=True)
+    saved.write_text(plan.model_dump_json(), "utf-8")
+    return plan

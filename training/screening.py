@@ -11,11 +11,13 @@ import numpy as np
 from engines.backends.cpu_screen import CpuScreen
 from engines.card import ScreenCard
 from inspection.geometry import Box
+from inspection.recipes import Recipe
 from inspection.rows import Pixels
 from inspection.tiling import Grid
 from networks.screen import CELL_PX
 from training.calibration import logit, sigmoid
 from training.data.scenes import Mark, Scene, cut_marks
+from training.objectives.presence import touched
 
 LEAST_DEFECTS = 299
 """With none of these lost, losses are under 1% at 95% confidence."""
@@ -56,22 +58,33 @@ class _Sighting:
 
 
 def calibrate_screen(
-    screen: CpuScreen, tile_px: int, held_out: Callable[[], Iterable[Scene]], finds: Finds
+    screen: CpuScreen,
+    tile_px: int,
+    held_out: Callable[[], Iterable[Scene]],
+    finds: Finds,
+    outlined: bool,
 ) -> ScreenCard:
     """Set the first look's threshold, then the second look's on the cells that reach it."""
     try:
         first = prove(partial(_first_look, screen), tile_px, held_out(), finds)
-        second = prove(partial(_second_look, screen, first.threshold), tile_px, held_out(), finds)
+        second_look = partial(_second_look, screen, first.threshold)
+        second = prove(second_look, tile_px, held_out(), finds) if outlined else first
     except UnprovenError as error:
         return ScreenCard(reason=str(error))
-    clean = (tile for s in held_out() if not s.marks for _, tile in _tiles(s.pixels, tile_px))
+    second_threshold = second.threshold if outlined else None
+    clean = (
+        tile
+        for scene in held_out()
+        for box, tile in _tiles(scene.pixels, tile_px)
+        if not any(mark.touches(box) for mark in scene.marks)
+    )
     passed = [
-        screen.suspects(tile, first.threshold, second.threshold)
+        screen.suspects(tile, first.threshold, second_threshold)
         for tile in itertools.islice(clean, _CLEAN_TILES)
     ]
     return ScreenCard(
         threshold=first.threshold,
-        second_threshold=second.threshold,
+        second_threshold=second_threshold,
         reason="the screen lost no held-out defect that the detector finds",
         defects=min(first.defects, second.defects),
         weakest_defect=first.weakest,
@@ -111,6 +124,13 @@ def evidence(scene: Scene) -> list[Mark]:
     return [mark for mark in scene.marks if mark.whole and mark.rated]
 
 
+def clean_tiles(scene: Scene, tile_px: int) -> list[bool]:
+    """For each of its tiles, whether no defect touches it."""
+    return [
+        not any(m.touches(box) for m in scene.marks) for box, _ in _tiles(scene.pixels, tile_px)
+    ]
+
+
 def _best(score: Score, tile_px: int, pixels: Pixels, marks: list[Mark]) -> list[float]:
     best = [0.0] * len(marks)
     for box, tile in _tiles(pixels, tile_px) if marks else ():
@@ -122,7 +142,7 @@ def _best(score: Score, tile_px: int, pixels: Pixels, marks: list[Mark]) -> list
 
 
 def _tiles(pixels: Pixels, tile_px: int) -> Iterator[tuple[Box, Pixels]]:
-    grid = Grid(Box(0, 0, pixels.shape[1], pixels.shape[0]), tile_px, overlap_px=10)
+    grid = Grid(Box(0, 0, pixels.shape[1], pixels.shape[0]), tile_px, Recipe(name="any").overlap_px)
     for box in itertools.chain.from_iterable(map(grid.tiles, grid.bands)):
         yield box, pixels[box.top : box.bottom, box.left : box.right]
 
@@ -130,7 +150,7 @@ def _tiles(pixels: Pixels, tile_px: int) -> Iterator[tuple[Box, Pixels]]:
 def _first_look(screen: CpuScreen, tile: Pixels, marks: list[Mark]) -> list[float]:
     """A defect is scored by its own cells, so it gets no help from others in its tile."""
     scores = screen.cell_scores(tile)
-    return [float(scores[mark.y // CELL_PX, mark.x // CELL_PX].max()) for mark in marks]
+    return [float(scores[mark.index(CELL_PX)].max()) for mark in marks]
 
 
 def _second_look(
@@ -140,7 +160,7 @@ def _second_look(
     found = []
     for mark in marks:
         best = 0.0
-        for row, column in np.unique(np.stack((mark.y, mark.x), 1) // CELL_PX, axis=0).tolist():
+        for row, column in np.argwhere(touched([mark], CELL_PX, len(scores))).tolist():
             if best < _SURE and scores[row, column] >= threshold:
                 best = max(best, screen.second_look(tile, row, column, CELL_PX))
         found.append(best)

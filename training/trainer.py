@@ -1,20 +1,24 @@
 """The training loop: one lesson, for a set time, resumable."""
 
+import itertools
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from training.data.dataset import Dataset
-from training.data.replay import Replay
 from training.lessons import Lesson
+from training.loading import Loader
+from training.machine import Machine, has_bf16
 from training.schedules import Schedule, ScheduleName
 
 _SAVE_EVERY_S = 60.0
+_AVERAGE_FROM = 0.88
+_CURVE_POINTS = 300
 
 
 @dataclass
@@ -23,6 +27,20 @@ class Progress:
     steps: int = 0
     loss: float = 0.0
     """A running mean."""
+    averaged_steps: int = 0
+    curve: list[tuple[float, float]] = field(default_factory=list)
+    """Seconds and loss, now and then."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What is the same for every lesson of a run."""
+
+    machine: Machine = field(default_factory=Machine)
+    schedule: ScheduleName = "fast"
+    seed: int = 0
+    clock: Callable[[], float] = time.monotonic
+    """One that counts reports gives a budget in steps."""
 
 
 def train_lesson(
@@ -31,73 +49,85 @@ def train_lesson(
     budget_s: float,
     checkpoint: Path,
     report: Callable[[Progress], None],
-    schedule_name: ScheduleName = "fast",
-    seed: int = 0,
-    clock: Callable[[], float] = time.monotonic,
+    setting: Setting,
 ) -> Progress:
     """Train the lesson's network in place until `budget_s` is spent, counting earlier runs.
 
-    The network is left on the CPU, in evaluation mode. A `clock` that counts reports gives a
-    budget in steps.
+    It is left on the CPU, in evaluation mode, with the mean of its last steps' weights.
     """
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    machine, device = setting.machine, setting.machine.device
     network = lesson.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    schedule = Schedule(schedule_name, network, lesson.rate)
-    progress = _resume(checkpoint, network, schedule) if checkpoint.exists() else Progress()
+    schedule = Schedule(setting.schedule, network, lesson.rate)
+    weights = [values for values in network.state_dict().values() if values.is_floating_point()]
+    mean = [values.clone() for values in weights]
+    progress = _resume(checkpoint, network, schedule, mean, machine)
+    shared = DistributedDataParallel(network) if machine.processes > 1 else network
     torch.set_flush_denormal(True)  # Gradients of sure answers underflow, and CPUs crawl on them.
-    saved_s, started = progress.seconds, clock() - progress.seconds
-    replay = Replay()
-    while progress.seconds < budget_s or not progress.steps:
-        done = progress.seconds / budget_s if budget_s else 0.0
-        rng = np.random.default_rng((seed, progress.steps, *lesson.name.encode()))
-        scenes = lesson.batches(done, rng).draw(data, rng, 1 / lesson.showings)
-        if lesson.showings > 1:
-            scenes = replay.mix(scenes, len(scenes) * (lesson.showings - 1), rng)
-        pixels = torch.from_numpy(np.stack([scene.pixels for scene in scenes])).to(device)
-        # Norms stay live until their running statistics have had time to settle.
-        network.train(done < lesson.freeze_norms_from or progress.steps < 100)
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bf16(device)):
-            output = network(pixels.permute(0, 3, 1, 2))
-        losses = lesson.loss(output, scenes)
-        if lesson.showings > 1:
-            replay.note(losses.tolist())
-        loss = losses.sum()
-        loss.backward()  # type: ignore[no-untyped-call]
-        nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
-        schedule.step(done)
 
+    def done() -> float:
+        return min(progress.seconds / budget_s, 1) if budget_s else 0.0
+
+    loader = Loader(lesson, data, machine, setting.seed)
+    batches = loader.batches((step, done()) for step in itertools.count(progress.steps))
+    saved_s, started = progress.seconds, setting.clock() - progress.seconds
+    while progress.seconds < budget_s or not progress.steps:
+        batch = next(batches)
+        # Norms stay live until their running statistics have had time to settle.
+        if (live := done() < lesson.freeze_norms_from or progress.steps < 100) != network.training:
+            network.train(live)
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
+            output = shared(batch["pixels"].permute(0, 3, 1, 2))
+        losses = lesson.objective.loss(output, batch)
+        losses.sum().backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
+        schedule.step(done())
+        if done() >= _AVERAGE_FROM:
+            progress.averaged_steps += 1
+            torch._foreach_lerp_(mean, weights, 1 / progress.averaged_steps)
+
+        loader.note(values := losses.tolist())
         progress.steps += 1
-        progress.loss += (loss.item() - progress.loss) / min(progress.steps, 100)
-        progress.seconds = clock() - started
+        progress.loss += (sum(values) - progress.loss) / min(progress.steps, 100)
+        progress.seconds = machine.agreed(setting.clock() - started)
+        if len(progress.curve) <= done() * _CURVE_POINTS:
+            progress.curve.append((progress.seconds, progress.loss))
         report(progress)
-        if progress.seconds >= min(saved_s + _SAVE_EVERY_S, budget_s):
-            _save(checkpoint, network, schedule, progress)
+        if progress.seconds >= min(saved_s + _SAVE_EVERY_S, budget_s) and not machine.rank:
+            _save(checkpoint, network, schedule, mean, progress)
             saved_s = progress.seconds
+    if progress.averaged_steps:
+        torch._foreach_copy_(weights, mean)
     network.to("cpu", memory_format=torch.contiguous_format).eval()
     return progress
 
 
-def _has_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return torch.cpu._is_avx512_bf16_supported()
-
-
-def _save(path: Path, network: nn.Module, schedule: Schedule, progress: Progress) -> None:
+def _save(
+    path: Path, network: nn.Module, schedule: Schedule, mean: list[Tensor], progress: Progress
+) -> None:
     state = {
         "network": network.state_dict(),
         "optimisers": [optimiser.state_dict() for optimiser in schedule.optimisers],
+        "mean": mean,
         "progress": asdict(progress),
     }
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     torch.save(state, partial)
     partial.replace(path)
 
 
-def _resume(path: Path, network: nn.Module, schedule: Schedule) -> Progress:
-    state = torch.load(path, map_location="cpu", weights_only=True)
+def _resume(
+    path: Path, network: nn.Module, schedule: Schedule, mean: list[Tensor], machine: Machine
+) -> Progress:
+    """The first process reads the checkpoint, so the others need not share its disk."""
+    saved = path.exists() and not machine.rank
+    state = machine.agreed(
+        torch.load(path, map_location="cpu", weights_only=True) if saved else None
+    )
+    if state is None:
+        return Progress()
     network.load_state_dict(state["network"])
-    for optimiser, saved in zip(schedule.optimisers, state["optimisers"], strict=True):
-        optimiser.load_state_dict(saved)
+    for optimiser, own in zip(schedule.optimisers, state["optimisers"], strict=True):
+        optimiser.load_state_dict(own)
+    for values, stored in zip(mean, state["mean"], strict=True):
+        values.copy_(stored)
     return Progress(**state["progress"])

@@ -1,18 +1,36 @@
 """`aoi train`"""
 
+import sys
 import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from service.cli.terminal import SIMULATOR, BitDepthOption, DataArgument, printable, train_extra
 
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bars
+    from rich.progress import TaskID
+
+    from engines.card import ModelCard
+    from training.data.dataset import Dataset
+    from training.trainer import Progress
+
+_MATERIALS = "materials"
+_LOG_EVERY_S = 60
+
 
 def train(
     data: DataArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
-    arch: Annotated[str, typer.Option(metavar="NAME", help="The detector.")] = "ayolov5s",
+    arch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The detector.", show_default="by the time")
+    ] = None,
+    width: Annotated[
+        float | None,
+        typer.Option(min=0.05, max=4, metavar="W", help="Its share of the published channels."),
+    ] = None,
     minutes: Annotated[
         float, typer.Option(min=0.001, max=1e6, metavar="M", help="The time for the whole run.")
     ] = 20,
@@ -22,6 +40,15 @@ def train(
     start_from: Annotated[
         Path | None, typer.Option("--from", metavar="DIR", help="Start from this model's weights.")
     ] = None,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Start from random weights.")
+    ] = False,
+    detector_only: Annotated[
+        bool, typer.Option("--detector-only", help="Keep the first screen and outliner.")
+    ] = False,
+    label_dilation: Annotated[
+        int, typer.Option(min=0, max=64, metavar="PX", help="Widen masks, for multinet.")
+    ] = 0,
     bit_depth: BitDepthOption = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
@@ -29,34 +56,71 @@ def train(
     started_s = time.monotonic()
     from rich.console import Console
     from rich.progress import Progress as Bars
-    from rich.progress import TaskID
 
     with train_extra():
-        from training.data.masks import MaskFolder
-        from training.data.simulated import SimulatedPlates
-        from training.run import Plan, train_model
-        from training.trainer import Progress
+        from training.planning import Order
+        from training.run import train_model
 
-    dataset = SimulatedPlates() if data == SIMULATOR else MaskFolder(Path(data), bit_depth)
-    plan = Plan(
-        data=dataset.name, architecture=arch, schedule=schedule, seed=seed, start_from=start_from
+    dataset = _dataset(data, bit_depth)
+    order = Order(
+        data=dataset.name,
+        architecture=arch,
+        width=width,
+        schedule=schedule,
+        seed=seed,
+        start_from=start_from,
+        from_scratch=from_scratch,
+        detector_only=detector_only,
+        label_dilation_px=label_dilation,
     )
-    console = Console(stderr=True)
-    tasks: dict[str, TaskID] = {}
-    logged_s: dict[str, float] = {}
-    with Bars(console=console) as bars:
+    with Bars(console=Console(stderr=True)) as bars:
+        card = train_model(dataset, order, out, minutes, started_s, _Reporter(bars))
+    if card:
+        _sum_up(card, out)
 
-        def report(name: str, budget_s: float, progress: Progress) -> None:
-            text = f"{name:<8} step {progress.steps:>6}, loss {progress.loss:.3f}"
-            if name not in tasks:
-                tasks[name] = bars.add_task(text, total=budget_s)
-            bars.update(tasks[name], completed=progress.seconds, description=text)
-            if not console.is_terminal and progress.seconds >= logged_s.get(name, 0) + 60:
-                logged_s[name] = progress.seconds
-                console.print(f"{text}, {progress.seconds / max(budget_s, 1):.0%}")
 
-        card = train_model(dataset, plan, out, minutes, started_s, report)
+def _dataset(data: str, bit_depth: int | None) -> "Dataset":
+    from training.data.catalog import read_catalog
+    from training.data.folder import FolderData
+    from training.data.materials import Materials
+    from training.data.simulated import SimulatedPlates
 
+    if data == SIMULATOR:
+        return SimulatedPlates()
+    if data == _MATERIALS and not Path(data).exists():
+        return Materials()
+    catalog = read_catalog(Path(data), bit_depth, use="training")
+    counts = f"{len(catalog.learn)} images to learn from, {len(catalog.held_out)} held out"
+    for line in filter(None, (f"Data: {catalog.form}; {counts}.", catalog.caution())):
+        print(printable(line), file=sys.stderr)
+    return FolderData(catalog)
+
+
+class _Reporter:
+    """Bars on a terminal; elsewhere, a line a minute."""
+
+    def __init__(self, bars: "Bars") -> None:
+        self._bars = bars
+        self._tasks: dict[str, TaskID] = {}
+        self._logged_s: dict[str, float] = {}
+
+    def say(self, text: str) -> None:
+        self._bars.console.print(
+            printable(text), markup=False, emoji=False, highlight=False, soft_wrap=True
+        )
+
+    def advance(self, network: str, budget_s: float, progress: "Progress") -> None:
+        text = f"{network:<8} step {progress.steps:>6}, loss {progress.loss:.3f}"
+        if network not in self._tasks:
+            self._tasks[network] = self._bars.add_task(text, total=budget_s)
+        self._bars.update(self._tasks[network], completed=progress.seconds, description=text)
+        due = progress.seconds >= self._logged_s.get(network, 0) + _LOG_EVERY_S
+        if due and not self._bars.console.is_terminal:
+            self._logged_s[network] = progress.seconds
+            self.say(f"{text}, {progress.seconds / max(budget_s, 1):.0%}")
+
+
+def _sum_up(card: "ModelCard", out: Path) -> None:
     scores = {name: int(value) for name, value in card.scores.items()}
     print(printable(f"Wrote {out}: {card.architecture}, {card.tile_px} px tiles."))
     print(f"REVIEW from a score of {card.thresholds.review}, NG from {card.thresholds.reject}.")

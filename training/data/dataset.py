@@ -11,9 +11,15 @@ from training.data.scenes import Scene
 class Dataset(Protocol):
     name: str
     simulated: bool
+    painted_only: bool
+    """Real images, but every defect on them is synthetic."""
     classes: tuple[str, ...]
     channels: int
     tile_px: int
+    shrink: int
+    """The detector may see a tile at this fraction of its size, and still see each defect."""
+    crop_px: int
+    """The smallest window that shows a defect well enough to learn from."""
 
     def draw(self, width: int, height: int, defects: float, rng: np.random.Generator) -> Scene:
         """A random window to learn from, with about `defects` defects where the data allows."""

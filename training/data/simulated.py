@@ -14,9 +14,10 @@ _HELD_OUT_STREAM = 0x48454C44
 class SimulatedPlates:
     name = "simulator"
     simulated = True
+    painted_only = False
     classes: tuple[str, ...] = KINDS
     channels = 1
-    tile_px = 640
+    tile_px, shrink, crop_px = 640, 1, 128
 
     def draw(self, width: int, height: int, defects: float, rng: np.random.Generator) -> Scene:
         return simulated_scene(width, height, int(rng.poisson(defects)), rng, distractions=True)

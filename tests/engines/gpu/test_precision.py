@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from engines.backends.protocol import BackendError
 from engines.gpu.half_graph import half_graph
-from engines.gpu.torch_runner import half_detector
+from engines.gpu.torch_runner import HalfDetector
 from engines.model import DETECTOR
 
 
@@ -101,11 +101,12 @@ def test_pytorchs_fp16_network_agrees_with_the_cpu(model, detect, monkeypatch):
     convolve = functional.conv2d
 
     def quickly(x, weight, bias, *settings):  # Few CPUs have fast FP16 convolutions.
-        assert x.dtype == weight.dtype == torch.float16
-        return convolve(
-            x.float(), weight.float(), bias if bias is None else bias.float(), *settings
-        ).half()
+        assert weight.dtype == torch.float16
+        assert torch.get_autocast_dtype("cpu") == torch.float16
+        with torch.autocast("cpu", enabled=False):
+            bias = bias if bias is None else bias.float()
+            return convolve(x.half().float(), weight.float(), bias, *settings).half()
 
     monkeypatch.setattr(functional, "conv2d", quickly)
     tiles = model.known_tile()[None].copy()
-    assert_close(half_detector(model)(torch.from_numpy(tiles)).numpy(), detect(tiles))
+    assert_close(HalfDetector(model)(torch.from_numpy(tiles)).numpy(), detect(tiles))
