@@ -61,17 +61,21 @@ def save_predictions(
 ) -> None:
     """A PNG of the first 12 scenes, each with its labels on the left and its result on the right.
 
-    A large image shows only the surroundings of one defect. `classes` names the labels.
+    A large image shows only the surroundings of one defect. `classes` names the labels;
+    the font has only ASCII, so any other name is shown as its number.
     """
+    numbers = {name: f"class {n}" for n, name in enumerate(classes, start=1) if not name.isascii()}
+    names = [numbers.get(name, name) for name in classes]
     cells = []
     for scene, result in islice(scenes_and_results, _SHEET_PAIRS):
         defects = [defect for defect in result.defects if defect.score >= least_score]
-        labels = [(m.box_xyxy, classes[m.kind] if classes else "") for m in scene.marks]
-        found = [(d.box_xyxy, f"{d.kind} {d.score:.2f}") for d in defects]
+        labels = [(m.box_xyxy, names[m.kind] if names else "") for m in scene.marks]
+        found = [(d.box_xyxy, f"{numbers.get(d.kind, d.kind)} {d.score:.2f}") for d in defects]
         frame = _frame(scene)
         focus = next((box for box, _ in labels + found), Box(0, 0, 1, 1))
         view = _View(scene, focus, min(max(frame.width, frame.height), 640, 2 * min(frame[2:])))
         pair = np.hstack((view.with_boxes(labels, _LABEL_RGB), view.with_boxes(found, _DEFECT_RGB)))
+        pair[:, EXCERPT_PX - 1 : EXCERPT_PX] = 255
         margins = (_CAPTION_PX, _GAP_PX), (_GAP_PX, _GAP_PX), (0, 0)
         cell = np.pad(pair, margins, constant_values=255)
         _write(cell, f"labels: {scene.name[-28:]}", _GAP_PX, 15, (0, 0, 0))
@@ -134,8 +138,7 @@ def _frame(scene: Scene) -> Box:
 
 
 def _write(picture: Pixels, text: str, x: int, y: int, rgb: tuple[int, ...]) -> None:
-    # OpenCV takes only valid UTF-8, which a file's name need not be.
-    text = text.encode(errors="replace").decode()
+    text = text.encode("ascii", errors="replace").decode()
     cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.42, rgb, 1, cv2.LINE_AA)
 
 
