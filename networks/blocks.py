@@ -20,6 +20,14 @@ def relu(_channels: int) -> nn.Module:
     return nn.ReLU(inplace=True)
 
 
+def leaky(_channels: int) -> nn.Module:
+    return nn.LeakyReLU(0.1, inplace=True)
+
+
+def mish(_channels: int) -> nn.Module:
+    return nn.Mish()
+
+
 def centred(pixels: Tensor) -> Tensor:
     """uint8 levels as floats about zero, so that a convolution's zero padding is mid-grey."""
     return (pixels.float() - 96) / 64

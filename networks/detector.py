@@ -41,8 +41,7 @@ class Detector(nn.Module):
 
     def levels(self, pixels: Tensor) -> Tensor:
         """The input as the first layer takes it: centred and shrunk."""
-        shrink = self.blueprint.shrink
-        return centred(pixels) if shrink == 1 else functional.avg_pool2d(centred(pixels), shrink)
+        return shrunk(pixels, self.blueprint.shrink)
 
     def decoder(self, size_px: int) -> "Decoder":
         raise NotImplementedError
@@ -51,8 +50,17 @@ class Detector(nn.Module):
         """The part that gives a logit for each pixel, if it has one. It replaces the outliner."""
         return None
 
+    def load_outside_weights(self) -> str | None:
+        """Start from weights that others trained, which may be downloaded. Gives their name."""
+        return None
+
 
 class Decoder(nn.Module):
     def forward(self, output: Any) -> Tensor:
         """FP32 (batch, predictions, 6): xyxy in the tile, a score in (0, 1] and a class index."""
         raise NotImplementedError
+
+
+def shrunk(pixels: Tensor, shrink: int) -> Tensor:
+    """Centred levels, at one over `shrink` of the size."""
+    return centred(pixels) if shrink == 1 else functional.avg_pool2d(centred(pixels), shrink)

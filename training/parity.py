@@ -41,10 +41,24 @@ class Reference:
 
 
 def _close(got: NDArray[np.float32], expected: NDArray[np.float32]) -> bool:
-    gap = np.abs(got - expected)
     if len(expected) == expected.shape[1]:  # A square map of scores, not a list of boxes.
-        return bool(gap.max() <= _SCORE_TOLERANCE)
-    sure = expected[:, 4] >= 0.5
-    longer = (expected[sure, 2:4] - expected[sure, :2]).max(axis=1, keepdims=True)
-    boxes_agree = (gap[sure, :4] <= 1 + _BOX_TOLERANCE * longer).all()
-    return bool(boxes_agree and gap[:, 4].max() <= _SCORE_TOLERANCE)
+        return bool(np.abs(got - expected).max() <= _SCORE_TOLERANCE)
+    differing = np.flatnonzero(~_alike(got, expected))
+    # A mask's box is given by its highest cell, and rounding can make that another.
+    return bool(np.isfinite(got).all()) and all(
+        ours[row, 4] <= _SCORE_TOLERANCE or _alike(theirs, ours[row, None], sure_from=0).any()
+        for row in differing
+        for ours, theirs in ((got, expected), (expected, got))
+    )
+
+
+def _alike(
+    got: NDArray[np.float32], expected: NDArray[np.float32], sure_from: float = 0.5
+) -> NDArray[np.bool_]:
+    """For each row: whether the scores agree and, from a score of `sure_from`, the boxes."""
+    gap = np.abs(got - expected)
+    longer = (expected[:, 2:4] - expected[:, :2]).max(axis=1, keepdims=True)
+    boxes_agree = (gap[:, :4] <= 1 + _BOX_TOLERANCE * longer).all(axis=1)
+    return np.asarray(
+        (gap[:, 4] <= _SCORE_TOLERANCE) & (boxes_agree | (expected[:, 4] < sure_from))
+    )

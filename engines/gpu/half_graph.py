@@ -16,7 +16,10 @@ _SOURCES = frozenset({"Cast", "Constant", "ConstantOfShape"})
 
 
 def half_graph(path: Path) -> onnx.ModelProto:
-    """Input and output keep their types. Sums, attention's scores and the decoding stay in FP32."""
+    """Input and output keep their types.
+
+    Sums, attention's scores, sampling and all that follows the last convolution stay in FP32.
+    """
     # Folding comes first, in FP32: a batch norm's variance can leave FP16's range.
     unlimited = 1 << 31
     model = optimizer.optimize(
@@ -67,8 +70,10 @@ def _half_nodes(graph: onnx.GraphProto) -> set[str]:
     attention_scores = {node.input[0] for node in graph.node if node.op_type == "Softmax"}
     for node in reversed(graph.node):
         if node.op_type == "Conv" or upstream.intersection(node.output):
-            upstream.update(node.input)
-            if node.op_type not in _SUMS | _SOURCES:
+            sampler = node.op_type == "GridSample"
+            # FP16 is too coarse for a grid, and TensorRT wants the map in the grid's type.
+            upstream.update(node.input[: 1 if sampler else None])
+            if not sampler and node.op_type not in _SUMS | _SOURCES:
                 body.add(node.output[0])
     return body - attention_scores
 

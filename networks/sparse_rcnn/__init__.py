@@ -1,0 +1,1 @@
+"""The dual dynamic head Sparse R-CNN."""
