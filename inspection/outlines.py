@@ -1,13 +1,15 @@
 """The pixels that a defect covers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inspection.geometry import Box
+
+_ROW = 1 << 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,12 +18,15 @@ class Outline:
 
     xy: NDArray[np.int32]
     cover: NDArray[np.float32]
+    cut_off: bool = False
+    """It runs on into rows that were gone before it was followed."""
 
     @classmethod
     def joined(cls, parts: Sequence["Outline"]) -> "Outline":
         if len(parts) == 1:
             return parts[0]
-        return cls(np.concatenate([p.xy for p in parts]), np.concatenate([p.cover for p in parts]))
+        xy, cover = np.concatenate([p.xy for p in parts]), np.concatenate([p.cover for p in parts])
+        return cls(xy, cover, any(part.cut_off for part in parts))
 
     @cached_property
     def core(self) -> NDArray[np.int32]:
@@ -37,18 +42,48 @@ class Outline:
         """Around its faintest pixels too."""
         return _around(self.xy)
 
+    def touches(self, box: Box) -> bool:
+        if box.holds(self.reach):
+            return True
+        starts, stops = self._runs(box)
+        return bool((starts < stops).any())
+
     def within(self, box: Box) -> "Outline | None":
-        return self if box.holds(self.reach) else self._where(self._inside(box))
+        if box.holds(self.reach):
+            return self
+        chosen = np.sort(self._inside(box))
+        return Outline(self.xy[chosen], self.cover[chosen]) if len(chosen) else None
 
-    def without(self, box: Box) -> "Outline | None":
-        return self._where(~self._inside(box))
+    def without(self, boxes: Iterable[Box]) -> "Outline":
+        """A box that would leave nothing is passed over."""
+        kept, count = np.ones(len(self.xy), np.bool_), len(self.xy)
+        for inside in map(self._inside, boxes):
+            if left := count - int(kept[inside].sum()):
+                kept[inside], count = False, left
+        return replace(self, xy=self.xy[kept], cover=self.cover[kept])
 
-    def _inside(self, box: Box) -> NDArray[np.bool_]:
-        return np.asarray(((self.xy >= box[:2]) & (self.xy < box[2:])).all(axis=1))
+    @cached_property
+    def _by_row(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+        """The pixels' places in reading order, and their indices. With these a question about a
+        box costs nothing for the pixels outside it, which may be a whole plate's.
+        """
+        places = self.xy[:, 1].astype(np.int64) * _ROW + self.xy[:, 0]
+        order = np.argsort(places, kind="stable")
+        return places[order], order
 
-    def _where(self, chosen: NDArray[np.bool_]) -> "Outline | None":
-        return Outline(self.xy[chosen], self.cover[chosen]) if chosen.any() else None
+    def _runs(self, box: Box) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Where each row of the box starts and stops in `_by_row`."""
+        box, (places, _) = box & self.reach, self._by_row
+        lefts = np.arange(box.top, box.bottom, dtype=np.int64) * _ROW + box.left
+        return places.searchsorted(lefts), places.searchsorted(lefts + box.width)
+
+    def _inside(self, box: Box) -> NDArray[np.intp]:
+        starts, stops = self._runs(box)
+        counts = stops - starts
+        skipped = np.repeat(stops - counts.cumsum(), counts)
+        return self._by_row[1][np.arange(len(skipped)) + skipped]
 
 
 def _around(xy: NDArray[np.int32]) -> Box:
-    return Box(*xy.min(axis=0).tolist(), *(xy.max(axis=0) + 1).tolist())
+    x, y = xy.T  # NumPy is many times slower along the first axis of both.
+    return Box(int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1)

@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import reduce
+from functools import lru_cache, partial, reduce
 from operator import or_
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from inspection.detections import Detection
 from inspection.geometry import Box, BoxIndex
@@ -12,7 +15,7 @@ from inspection.groups import connected
 from inspection.measuring import measure_box, measure_outline
 from inspection.outlines import Outline
 from inspection.recipes import Scale, Thresholds
-from inspection.results import Defect
+from inspection.results import Anomaly, Defect
 
 _SLACK_PX = 4
 _SURE_FIT = 0.5
@@ -27,6 +30,10 @@ class Stitched(NamedTuple):
     defect: Defect
     clearest: Detection
     """The one that shows most of it."""
+
+
+class CutOff(Stitched):
+    """It could not be followed to its end, so it may be longer than it measures."""
 
 
 def stitch(
@@ -48,9 +55,10 @@ def stitch(
         index.add(outline.box, outline)
     support: defaultdict[Outline, _Votes] = defaultdict(list)
     boxed = []
+    view = lru_cache(maxsize=1)(partial(_View, index, check))  # Detections come tile by tile.
     for detection in detections:
         check()
-        meant = _meant(detection, index) if detection.kind in outlined_kinds else []
+        meant = view(detection.tile).meant(detection) if detection.kind in outlined_kinds else []
         for outline, weight in meant:
             support[outline].append((detection, weight))
         if not meant:
@@ -59,32 +67,64 @@ def stitch(
     found = []
     for outline in support:
         check()
-        parts = _with_lumps_apart(outline, support[outline], thresholds, check)
-        found += [_from_outline(part, votes, thresholds, scale) for part, votes in parts]
+        for part, votes in _with_lumps_apart(outline, support[outline], thresholds, check):
+            stitched = _from_outline(part, votes, thresholds, scale)
+            found.append(CutOff(*stitched) if part.cut_off else stitched)
     for group in _joined_across_seams(boxed, thresholds, check):
         check()
         found.append(_from_boxes(group, scale))
     return sorted(found, key=lambda s: (s.defect.box_xyxy.top, s.defect.box_xyxy, s.defect.kind))
 
 
-def _meant(detection: Detection, outlines: BoxIndex[Outline]) -> list[tuple[Outline, float]]:
-    """The outlines that a detection stands for, and how much it says about each.
+def unmeasured(found: Sequence[Stitched], thresholds: Thresholds, top: int) -> tuple[Anomaly, ...]:
+    """A doubt for each defect that is cut off: no size table may pass it. It may reach to `top`."""
+    return tuple(
+        Anomaly(
+            kind="unmeasured",
+            box_xyxy=defect.box_xyxy._replace(top=top),
+            detail=f"a {defect.kind} runs on above row {defect.box_xyxy.top}, where it was not "
+            f"detected: it may be longer than {defect.length_mm:.2f} mm",
+        )
+        for defect in (each.defect for each in found if isinstance(each, CutOff))
+        if defect.score >= thresholds.review
+    )
 
-    That is the one that fits its box best, and any other that fits well: two parallel scratches can
-    share a box. A speck that merely lies in the box is not meant.
-    """
-    box = detection.box.grown(_SLACK_PX)
-    fits = []
-    for outline in outlines.touching(box):
-        seen = outline.within(detection.tile)
-        if seen is None or seen.within(box) is None:
-            continue
-        fit = seen.box.grown(_SLACK_PX).iou(box)
-        # Far smaller than the box, it is not what the detector saw.
-        if fit >= _LEAST_FIT or _longer_side(seen.box) > _longer_side(box) / 2:
-            fits.append((outline, fit, len(seen.xy)))
-    best = max((fit for _, fit, _ in fits), default=0)
-    return [(outline, fit * size) for outline, fit, size in fits if fit >= min(best, _SURE_FIT)]
+
+class _View:
+    """The outlines as one tile sees them."""
+
+    def __init__(self, outlines: BoxIndex[Outline], check: Callable[[], None], tile: Box) -> None:
+        self._seen: list[tuple[Outline, Box, int]] = []
+        for outline in outlines.touching(tile.grown(_SLACK_PX)):
+            check()
+            if seen := outline.within(tile):
+                self._seen.append((outline, seen.box, len(seen.xy)))
+        self._boxes = np.array([box for _, box, _ in self._seen], np.int64).reshape(-1, 4).T
+
+    def meant(self, detection: Detection) -> list[tuple[Outline, float]]:
+        """The outlines that a detection stands for, and how much it says about each.
+
+        That is the one that fits its box best, and any other that fits well: two parallel scratches
+        can share a box. A speck that merely lies in the box is not meant.
+        """
+        box = detection.box.grown(_SLACK_PX)
+        fits = [
+            (outline, seen.grown(_SLACK_PX).iou(box), size)
+            for outline, seen, size in (self._seen[i] for i in self._large_enough(box))
+            if (outline.box & box).area and outline.touches(box & detection.tile)
+        ]
+        least = min(max((fit for _, fit, _ in fits), default=0), _SURE_FIT)
+        return [(outline, fit * size) for outline, fit, size in fits if fit >= least]
+
+    def _large_enough(self, box: Box) -> NDArray[np.intp]:
+        """What is far smaller than the box is not what the detector saw."""
+        low, high = self._boxes[:2] - _SLACK_PX, self._boxes[2:] + _SLACK_PX
+        corners = np.array(box)[:, None]
+        sides = np.minimum(high, corners[2:]) - np.maximum(low, corners[:2])
+        common = np.maximum(sides, 0).prod(axis=0)
+        fit = common / ((high - low).prod(axis=0) + box.area - common)
+        longer = (high - low).max(axis=0) - 2 * _SLACK_PX
+        return np.flatnonzero((fit >= _LEAST_FIT) | (longer > _longer_side(box) / 2))
 
 
 def _longer_side(box: Box) -> int:
@@ -108,20 +148,20 @@ def _with_lumps_apart(
     others = [d for d, _ in votes if d.kind != kind and d.score >= thresholds.review]
     length, width = measure_outline(outline, _PIXELS) if others else (0, 0)
     lumps: dict[Detection, Outline] = {}
+    taken: BoxIndex[Detection] = BoxIndex()
     for other in sorted(others, key=lambda d: -d.box.area):
         check()
-        lump, box = outline.within(other.box.grown(1)), other.box
         if (
-            lump
-            and _longer_side(box) < length / 2
+            _longer_side(other.box) < length / 2
+            and not taken.touching(other.box)
+            and (lump := outline.within(other.box.grown(1)))
             and lump.cover.sum() / _longer_side(lump.box) > 1.5 * width
-            and not any((box & taken.box).area for taken in lumps)
         ):
             lumps[other] = lump
+            taken.add(other.box, other)
     yield from ((lump, [(detection, 1.0)]) for detection, lump in lumps.items())
-    for lump in lumps.values():
-        check()
-        outline = outline.without(lump.box) or outline
+    if lumps:
+        outline = outline.without(lump.box for lump in lumps.values())
     yield outline, [vote for vote in votes if vote[0] not in lumps]
 
 

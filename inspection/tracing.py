@@ -5,6 +5,8 @@ The work is done in blocks that are fixed to the frame, so an outline does not d
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -44,12 +46,15 @@ class Tracer:
         self._done: set[_Block] = set()
         self.pieces: list[Outline] = []
         """The parts of outlines, each within one block."""
+        self.pixels = 0
+        """Of all pieces."""
         self._in_block: defaultdict[_Block, list[Outline]] = defaultdict(list)
 
     def trace(self, strip: Strip, boxes: Iterable[Box]) -> None:
         """Outline what lies in the boxes and follow it as far as the strip reaches.
 
-        What runs on below the strip is taken up by the next call.
+        What runs on below the strip is taken up by the next call. What runs on above it is marked
+        as cut off.
         """
         for box in boxes:
             self._want(box)
@@ -63,7 +68,10 @@ class Tracer:
                 part = _box(block) & self._region
                 left, top, right, bottom = part.moved(-window.left, -window.top)
                 for piece in _pieces(cover[top:bottom, left:right], part[:2], _LEAST_COVER):
+                    if self._runs_on_above(piece, strip):
+                        piece = replace(piece, cut_off=True)
                     self.pieces.append(piece)
+                    self.pixels += len(piece.xy)
                     self._in_block[block].append(piece)
                     self._want(piece.reach.grown(_FOLLOW_PX))
 
@@ -77,6 +85,10 @@ class Tracer:
 
     def _want(self, box: Box) -> None:
         self._wanted.update(set((box & self._region).cells(BLOCK_PX)) - self._done)
+
+    def _runs_on_above(self, piece: Outline, strip: Strip) -> bool:
+        beside = (piece.reach.grown(1) & self._region).cells(BLOCK_PX)
+        return any(b not in self._done and self._window(b).top < strip.box.top for b in beside)
 
     def _in_hand(self, block: _Block, strip: Strip) -> bool:
         return strip.box.holds(self._window(block) & self._region)
@@ -123,11 +135,11 @@ def _pieces(
     covered = cover >= least
     if not covered.any():
         return
-    count, labels = cv2.connectedComponents(covered.view(np.uint8))
-    xy = (np.argwhere(covered)[:, ::-1] + corner_xy).astype(np.int32)
-    labels, values = labels[covered], cover[covered]
-    for label in range(1, count):
-        yield Outline(xy[labels == label], values[labels == label])
+    labels = cv2.connectedComponents(covered.view(np.uint8))[1][covered]
+    xy, values = (np.argwhere(covered)[:, ::-1] + corner_xy).astype(np.int32), cover[covered]
+    order = labels.argsort(kind="stable")
+    for start, stop in pairwise(np.bincount(labels).cumsum().tolist()):
+        yield Outline(xy[order[start:stop]], values[order[start:stop]])
 
 
 def _tightened(outline: Outline) -> Iterator[Outline]:
