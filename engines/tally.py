@@ -2,14 +2,17 @@
 
 from collections.abc import Collection
 
+import numpy as np
+
 from engines.crops import Crops
 from engines.deadline import Deadline
 from engines.model import Model
 from engines.sweep import Band
+from inspection.candidates import Candidates, least_kept
 from inspection.detections import Detection, detections_in
 from inspection.outlines import Outline
 from inspection.recipes import Scale, Thresholds
-from inspection.results import Coverage
+from inspection.results import Coverage, Defect
 from inspection.rows import Strip
 from inspection.stitching import Stitched, stitch
 from inspection.tiling import Grid
@@ -37,7 +40,11 @@ class Tally:
         outliner: Outliner,
         deadline: Deadline,
         crops: Crops,
+        min_score: float | None = None,
     ) -> None:
+        """What scores below both the review threshold and `min_score` is only a candidate."""
+        self._listed_from = min(thresholds.review, 1 if min_score is None else min_score)
+        self._candidates = Candidates(least_kept(model.card.thresholds))
         self._grid, self._model, self._thresholds = grid, model, thresholds
         self._deadline, self.crops = deadline, crops
         self._strip, self._tracer = Strip(), Tracer(grid.region, outliner, deadline.check)
@@ -83,6 +90,11 @@ class Tally:
         outlines, kinds = whole_outlines(list(pieces)), self._model.outlined_kinds
         return stitch(chosen or self._detections[:1], outlines, kinds, self._thresholds, scale)
 
+    def candidates(self, scale: Scale) -> tuple[tuple[Defect, ...], float]:
+        """And the score from which none is missing."""
+        complete_from = min(self._candidates.complete_from, self._listed_from)
+        return self._candidates.defects(self._detections, scale), complete_from
+
     def coverage(self, healthy: bool) -> Coverage:
         return Coverage(
             rows=self._rows,
@@ -105,7 +117,12 @@ class Tally:
                 self._to_detector += 1
                 self._overflowed += overflowed and strong == len(candidates)
                 kept, by_diou = candidates[: strong + MAX_WEAK], bool(self._model.card.diou_nms)
-                new = detections_in(tile, kept, self._model.classes, by_diou)
+                every = detections_in(tile, kept, self._model.classes, by_diou)
+                least = float(np.float32(self._listed_from))  # As a back end compares.
+                new = [detection for detection in every if detection.score >= least]
+                self._candidates.add(detection for detection in every if detection.score < least)
+                if len(kept) < len(candidates):
+                    self._candidates.lose(float(candidates[len(kept), 4]))
                 found += new
                 self._detections += new
                 self._listed += sum(d.score >= self._thresholds.review for d in new)

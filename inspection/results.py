@@ -5,6 +5,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from inspection.geometry import Box
+from inspection.grounds import Ground
 from inspection.records import Record
 
 
@@ -92,5 +93,10 @@ class Result(Record):
     defects: tuple[Defect, ...] = ()
     anomalies: tuple[Anomaly, ...] = ()
     faults: tuple[Fault, ...] = ()
+    grounds: tuple[Ground, ...] = Field((), description="The reasons that are not faults, as data.")
+    candidates: tuple[Defect, ...] = Field(
+        (), description="Too weak to be listed, and measured by their boxes. Only replays use them."
+    )
+    candidates_from: float | None = Field(None, description="None from this score on is missing.")
     coverage: Coverage = Coverage()
     provenance: Provenance

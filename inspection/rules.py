@@ -1,14 +1,58 @@
 """The recipe's rules, and the verdict."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 from inspection.geometry import Box, BoxIndex
+from inspection.grounds import Code, Ground
 from inspection.recipes import Limits, Recipe, Scale, Thresholds
 from inspection.results import Anomaly, Coverage, Defect, Fault, Verdict
 
 MAX_REASONS = 20
+_MOST_NAMED = 8
+"""Of the defects that one ground is about."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    """The deciding ones first."""
+    grounds: tuple[Ground, ...]
+    """The same, but for those that are faults."""
+
+    def __iter__(self):  # TEMPORARY
+        return iter((self.verdict, self.reasons))
+
+
+class _Point(NamedTuple):
+    """What becomes a `Ground` if it is among the first few: a filthy plate has thousands."""
+
+    code: Code
+    message: str
+    kind: str | None = None
+    about: Sequence[int] = ()
+    values: dict[str, float] | None = None
+    zone: str | None = None
+
+    def ground(self) -> Ground:
+        return Ground(
+            code=self.code,
+            message=self.message if self.zone is None else f"zone {self.zone}: {self.message}",
+            zone=self.zone,
+            kind=self.kind,
+            defects=tuple(self.about[:_MOST_NAMED]),
+            values=self.values or {},
+        )
+
+
+_Defects = dict[int, Defect]
+"""By their index in the result."""
+_Zones = list[tuple[str | None, Limits, _Defects]]
 
 
 def judge(
@@ -19,53 +63,59 @@ def judge(
     recipe: Recipe,
     thresholds: Thresholds,
     model_proven: bool = True,
-) -> tuple[Verdict, tuple[str, ...]]:
-    """The verdict and its reasons, the deciding ones first."""
+) -> Judgement:
     plate = coverage.region_xyxy or Box(0, 0, 0, 0)
     ignored = [area.in_pixels(plate, recipe.mm_per_px) for area in recipe.ignored]
-    listed = [
-        d for d in defects if d.score >= thresholds.review and not _within(d.box_xyxy, ignored)
-    ]
+    listed = {
+        index: defect
+        for index, defect in enumerate(defects)
+        if defect.score >= thresholds.review and not _within(defect.box_xyxy, ignored)
+    }
     zones = _by_zone(listed, recipe, plate)
 
-    broken: list[str] = []
-    doubts: list[str] = []
-    for where, limits, members in zones:
-        counted = [defect for defect in members if _counts(defect, limits)]
-        certain = [defect for defect in counted if defect.score >= thresholds.reject]
-        broken += (where + rule for rule in _broken_sizes(certain, limits))
+    broken: list[_Point] = []
+    doubts: list[_Point] = []
+    for zone, limits, members in zones:
+        counted = {i: defect for i, defect in members.items() if _counts(defect, limits)}
+        certain = {i: defect for i, defect in counted.items() if defect.score >= thresholds.reject}
+        broken += (rule._replace(zone=zone) for rule in _broken_sizes(certain, limits))
         doubts += (
-            f"{where}possible {_name(d)}, score {d.score:.2f}"
-            for d in counted
-            if d.score < thresholds.reject
+            _of("possible_defect", f"possible {_name(d)}, score {d.score:.2f}", i, d, zone)
+            for i, d in counted.items()
+            if i not in certain
         )
     broken += _broken_spacing(zones, recipe.mm_per_px, thresholds)
-    doubts += (a.detail for a in anomalies if not _within(a.box_xyxy, ignored))
+    doubts += (
+        _Point("anomaly", a.detail, a.kind) for a in anomalies if not _within(a.box_xyxy, ignored)
+    )
     if not model_proven:
-        doubts.append("the model found too few of its held-out defects to pass anything")
-    missing = [fault.message for fault in faults]
-    if not missing and not coverage.complete:
-        missing = [
-            f"only {coverage.tiles} of {coverage.tiles_expected} tiles were proven inspected"
-        ]
+        message = "the model found too few of its held-out defects to pass anything"
+        doubts.append(_Point("unproven_model", message))
+    missing = []
+    if not faults and not coverage.complete:
+        message = f"only {coverage.tiles} of {coverage.tiles_expected} tiles were proven inspected"
+        counts = {"tiles": float(coverage.tiles), "expected": coverage.tiles_expected}
+        missing.append(_Point("incomplete", message, values=counts))
 
-    reasons = (*_first_few(broken), *_first_few(missing), *_first_few(doubts))
     if broken:
-        return Verdict.NG, reasons
-    if missing:
-        return Verdict.ERROR, reasons
-    return (Verdict.REVIEW if doubts else Verdict.OK), reasons
+        verdict = Verdict.NG
+    elif faults or missing:
+        verdict = Verdict.ERROR
+    else:
+        verdict = Verdict.REVIEW if doubts else Verdict.OK
+    deciding, rest = _first_few(broken), _first_few(missing) + _first_few(doubts)
+    said: Iterator[Ground | Fault] = chain(deciding, faults[:MAX_REASONS], rest)
+    return Judgement(verdict, tuple(each.message for each in said), deciding + rest)
 
 
-_Zones = list[tuple[str, Limits, list[Defect]]]
-
-
-def _by_zone(defects: Sequence[Defect], recipe: Recipe, plate: Box) -> _Zones:
+def _by_zone(defects: _Defects, recipe: Recipe, plate: Box) -> _Zones:
     """A defect answers to every zone that it touches, and to the plate unless one zone holds it."""
     boxes = [zone.in_pixels(plate, recipe.mm_per_px) for zone in recipe.zones]
-    zones: _Zones = [("", recipe, [d for d in defects if not _within(d.box_xyxy, boxes)])]
+    outside = {i: d for i, d in defects.items() if not _within(d.box_xyxy, boxes)}
+    zones: _Zones = [(None, recipe, outside)]
     for zone, box in zip(recipe.zones, boxes, strict=True):
-        zones.append((f"zone {zone.name}: ", zone, [d for d in defects if (d.box_xyxy & box).area]))
+        touching = {i: d for i, d in defects.items() if (d.box_xyxy & box).area}
+        zones.append((zone.name, zone, touching))
     return zones
 
 
@@ -74,57 +124,77 @@ def _counts(defect: Defect, limits: Limits) -> bool:
     return table is None or not table.ignore_up_to.holds(defect.length_mm, defect.width_mm)
 
 
-def _broken_sizes(defects: Sequence[Defect], limits: Limits) -> Iterator[str]:
-    in_band: Counter[tuple[str, int]] = Counter()
-    for defect in defects:
-        table = limits.sizes.get(defect.kind)
-        if table is None:
-            yield f"{_name(defect)}: no {defect.kind} is allowed"
+def _broken_sizes(defects: _Defects, limits: Limits) -> Iterator[_Point]:
+    in_band: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+    of_kind: defaultdict[str, list[int]] = defaultdict(list)
+    for index, defect in defects.items():
+        kind = defect.kind
+        if (table := limits.sizes.get(kind)) is None:
+            yield _of("kind_not_allowed", f"{_name(defect)}: no {kind} is allowed", index, defect)
             continue
+        of_kind[kind].append(index)
         fits = [band.holds(defect.length_mm, defect.width_mm) for band in table.bands]
         if any(fits):
-            in_band[defect.kind, fits.index(True)] += 1
+            in_band[kind, fits.index(True)].append(index)
         else:
-            yield f"{_name(defect)}: larger than every {defect.kind} size band"
-    for (kind, index), count in sorted(in_band.items()):
-        band = limits.sizes[kind].bands[index]
-        if count > band.allowed:
-            yield f"{count} of kind {kind} in the band up to {band}: {band.allowed} allowed"
-    for kind, count in sorted(Counter(defect.kind for defect in defects).items()):
-        table = limits.sizes.get(kind)
-        if table and table.max_count is not None and count > table.max_count:
-            yield f"{count} of kind {kind} in all: {table.max_count} allowed"
+            message = f"{_name(defect)}: larger than every {kind} size band"
+            yield _of("too_large", message, index, defect)
+    for (kind, number), found in sorted(in_band.items()):
+        band = limits.sizes[kind].bands[number]
+        if len(found) > band.allowed:
+            message = (
+                f"{len(found)} of kind {kind} in the band up to {band}: {band.allowed} allowed"
+            )
+            sides = {"band_length_mm": band.length_mm or 0, "band_width_mm": band.width_mm or 0}
+            values = sides | {"count": len(found), "allowed": band.allowed}
+            yield _Point("too_many_in_band", message, kind, found, values)
+    for kind, found in sorted(of_kind.items()):
+        allowed = limits.sizes[kind].max_count
+        if allowed is not None and len(found) > allowed:
+            message = f"{len(found)} of kind {kind} in all: {allowed} allowed"
+            yield _Point(
+                "too_many", message, kind, found, {"count": len(found), "allowed": allowed}
+            )
 
 
-def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iterator[str]:
+def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iterator[_Point]:
     """Spacing holds across a zone's border too. It is the gap between the defects' boxes."""
-    spacing_mm: dict[Defect, float] = {}
+    spacing_mm: dict[int, float] = {}
+    defects: _Defects = {}
     for _, limits, members in zones:
-        for defect in members:
+        for index, defect in members.items():
             if defect.score >= thresholds.reject and _counts(defect, limits):
-                spacing_mm[defect] = max(spacing_mm.get(defect, 0), limits.min_spacing_mm or 0)
+                spacing_mm[index] = max(spacing_mm.get(index, 0), limits.min_spacing_mm or 0)
+                defects[index] = defect
     reach_px = math.ceil(max(spacing_mm.values(), default=0) / min(scale.across, scale.along))
     if not reach_px:
         return
-    earlier: BoxIndex[Defect] = BoxIndex(max(reach_px, 128))
+    earlier: BoxIndex[int] = BoxIndex(max(reach_px, 128))
     named = 0
-    for defect, own_mm in spacing_mm.items():
+    for index, defect in defects.items():
         if named == MAX_REASONS:  # On a filthy plate, each defect has hundreds of neighbours.
             return
         for other in earlier.touching(defect.box_xyxy.grown(reach_px)):
-            left, top, right, bottom = defect.box_xyxy & other.box_xyxy
+            left, top, right, bottom = defect.box_xyxy & defects[other].box_xyxy
             gap_mm = math.hypot(
                 max(left - right, 0) * scale.across, max(top - bottom, 0) * scale.along
             )
-            least_mm = max(own_mm, spacing_mm[other])
+            least_mm = max(spacing_mm[index], spacing_mm[other])
             if gap_mm < least_mm:
-                yield (
-                    f"{_name(defect)} is {gap_mm:.2f} mm from {_name(other)}: "
+                message = (
+                    f"{_name(defect)} is {gap_mm:.2f} mm from {_name(defects[other])}: "
                     f"the minimum spacing is {least_mm:g} mm"
                 )
+                values = {"gap_mm": gap_mm, "least_mm": least_mm}
+                yield _Point("too_close", message, None, (other, index), values)
                 named += 1
                 break
-        earlier.add(defect.box_xyxy, defect)
+        earlier.add(defect.box_xyxy, index)
+
+
+def _of(code: Code, message: str, index: int, defect: Defect, zone: str | None = None) -> _Point:
+    values = {"length_mm": defect.length_mm, "width_mm": defect.width_mm, "score": defect.score}
+    return _Point(code, message, defect.kind, (index,), values, zone)
 
 
 def _within(box: Box, areas: Sequence[Box]) -> bool:
@@ -137,6 +207,7 @@ def _name(defect: Defect) -> str:
     return f"{defect.kind} of {size} at ({(left + right) // 2}, {(top + bottom) // 2})"
 
 
-def _first_few(reasons: list[str]) -> list[str]:
-    more = len(reasons) - MAX_REASONS
-    return reasons if more <= 0 else [*reasons[:MAX_REASONS], f"and {more} more"]
+def _first_few(points: list[_Point]) -> tuple[Ground, ...]:
+    if (more := len(points) - MAX_REASONS) > 0:
+        points = [*points[:MAX_REASONS], _Point("more", f"and {more} more", values={"more": more})]
+    return tuple(point.ground() for point in points)

@@ -9,7 +9,7 @@ from inspection.geometry import Box
 from inspection.records import Record
 from inspection.results import Result
 
-Origin = Literal["line", "upload"]
+Origin = Literal["line", "upload", "golden"]
 
 
 class Pass(Record):

@@ -18,6 +18,7 @@ from service.cli import (
     inspect,
     plc,
     recipe,
+    replay,
     serve,
     train,
 )
@@ -29,7 +30,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, backup.backup, inspect.inspect, train.train, evaluate.evaluate):
+for command in (
+    serve.serve,
+    backup.backup,
+    inspect.inspect,
+    replay.replay,
+    train.train,
+    evaluate.evaluate,
+):
     app.command()(command)
 for commissioning in (cameras.cameras, cameras.grab, doctor.doctor):
     app.command(rich_help_panel="Commissioning")(commissioning)

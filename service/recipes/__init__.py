@@ -20,6 +20,10 @@ def load_recipe(name_or_file: str, folder: Path = Path()) -> Recipe:
     return _load(path)
 
 
+def built_in_names() -> set[str]:
+    return set(_files(Path(__file__).parent))
+
+
 def recipe_book(folder: Path | None) -> dict[str, Recipe]:
     """The built-in recipes and those in a folder, by name."""
     if folder and not folder.is_dir():

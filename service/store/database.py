@@ -12,7 +12,7 @@ import alembic.command
 import alembic.config
 import alembic.util
 from pydantic_core import to_json
-from sqlalchemy import URL, Connection, create_engine, delete, event, func, insert, select
+from sqlalchemy import URL, Connection, Engine, create_engine, delete, event, func, insert, select
 from sqlalchemy.exc import DBAPIError
 
 from inspection.records import InputError
@@ -22,6 +22,7 @@ from service.store import tallies
 from service.store.search import Search, find
 from service.store.tables import microseconds, panels, tickets
 
+FORMAT = "2"
 PAGE_BYTES = 4 << 20
 """A page ends early once it holds this much: one panel can have thousands of defects."""
 
@@ -64,7 +65,7 @@ class Database:
         try:
             with self.writing() as connection:
                 settings.attributes["connection"] = connection
-                alembic.command.upgrade(settings, "head")
+                alembic.command.upgrade(settings, FORMAT)
                 tallies.catch_up(connection)
                 self.last_id: int = connection.scalar(select(func.max(panels.c.id))) or 0
                 """Of the newest panel on disk, or 0."""
@@ -169,6 +170,28 @@ class Database:
                 if (size := size + len(record)) >= PAGE_BYTES:
                     break
         return items
+
+
+@contextmanager
+def reading_only(path: Path) -> Iterator[Engine]:
+    """For a process beside the station's, which must neither upgrade nor hold up its database."""
+    if not path.is_file():
+        raise InputError(f"{path.parent} is not a station's data folder: it has no {path.name}")
+    address = f"{path.resolve().as_uri()}?mode=ro"
+    engine = create_engine("sqlite://", creator=lambda: sqlite3.connect(address, uri=True))
+    try:
+        with engine.connect() as connection:
+            found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+        if found != FORMAT:
+            raise InputError(
+                f"{path} has format {found}, and this release reads format {FORMAT}; "
+                "a station upgrades an earlier one when it starts"
+            )
+        yield engine
+    except DBAPIError as error:
+        raise InputError(f"{path} cannot be read: {error.orig}") from error
+    finally:
+        engine.dispose()
 
 
 def _make_durable(connection: sqlite3.Connection, _: object) -> None:

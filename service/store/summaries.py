@@ -4,11 +4,14 @@ import json
 from datetime import datetime
 
 from pydantic import Field
+from sqlalchemy import Connection
 
+from inspection.grounds import Ground
 from inspection.records import Record
-from inspection.results import Verdict
+from inspection.results import Fault, Verdict
 from service.panels import Pass
 from service.store.database import Database
+from service.store.reviews import DECISION
 from service.store.search import Search, find
 
 
@@ -19,6 +22,9 @@ class Summary(Pass):
     finished_at: datetime
     seconds: float
     reason: str | None = Field(description="The first of the panel's reasons.")
+    ground: Ground | None = Field(description="The first of its grounds.")
+    fault: Fault | None = Field(description="The first of its faults.")
+    decision: Verdict | None = Field(description="A reviewer's last, beside the verdict.")
     defect_count: int
     anomaly_count: int
     recipe: str
@@ -46,6 +52,9 @@ _FIELDS = (
     }
     | {
         "reason": _field("reasons[0]"),
+        "ground": f"json({_field('grounds[0]')})",
+        "fault": f"json({_field('faults[0]')})",
+        "decision": DECISION,
         "defect_count": "json_array_length(record, '$.defects')",
         "anomaly_count": "json_array_length(record, '$.anomalies')",
     }
@@ -58,7 +67,12 @@ _QUERY = f"""SELECT CAST(json_object({_OBJECT}) AS BLOB) FROM panels
 def summaries(database: Database, search: Search) -> tuple[list[bytes], str | None]:
     """Each `Summary` as JSON, newest first, and the next page's cursor."""
     with database.reading() as connection:
-        ids = find(connection, search)
-        rows = connection.exec_driver_sql(_QUERY, (json.dumps(ids[: search.limit]),))
-        cursor = str(ids[search.limit - 1]) if len(ids) > search.limit else None
-        return list(rows.scalars().all()), cursor
+        return summaries_of(connection, find(connection, search), search.limit)
+
+
+def summaries_of(
+    connection: Connection, ids: list[int], limit: int
+) -> tuple[list[bytes], str | None]:
+    """Of the first `limit` of `ids`, which descend."""
+    rows = connection.exec_driver_sql(_QUERY, (json.dumps(ids[:limit]),))
+    return list(rows.scalars().all()), str(ids[limit - 1]) if len(ids) > limit else None

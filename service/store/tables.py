@@ -6,6 +6,8 @@ from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, String, Tab
 
 QUARTER_US = 15 * 60 * 1_000_000
 """What one tally spans. Every zone's hours start on a quarter."""
+MAP_COLUMNS, MAP_ROWS = 24, 32
+"""The heat map's cells, over each panel's inspected region."""
 
 metadata = MetaData()
 
@@ -43,6 +45,45 @@ deliveries = Table(  # The panels after `last_id` are a receiver's outbox.
     Column("last_id", Integer, nullable=False),
 )
 
+# Rows of the next three are only ever added; triggers refuse anything else.
+
+marks = Table(  # What a reviewer said of one defect. The last one stands.
+    "marks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("panel_id", Integer, nullable=False),
+    Column("defect", Integer, nullable=False),
+    Column("label", String, nullable=False),
+    Column("author", String, nullable=False),
+    Column("at_us", BigInteger, nullable=False),
+    Index("marks_of_panel", "panel_id"),
+)
+
+decisions = Table(  # What a reviewer said of one panel. The last one stands.
+    "decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("panel_id", Integer, nullable=False),
+    Column("verdict", String, nullable=False),
+    Column("reason", String, nullable=False),
+    Column("author", String, nullable=False),
+    Column("at_us", BigInteger, nullable=False),
+    Index("decisions_of_panel", "panel_id"),
+)
+
+recipe_versions = Table(  # The last of a name is in force.
+    "recipe_versions",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("sha256", String, nullable=False),
+    Column("recipe", Text, nullable=False),
+    Column("source", String, nullable=False),
+    Column("note", String, nullable=False),
+    Column("author", String, nullable=False),
+    Column("at_us", BigInteger, nullable=False),
+)
+
 # `tallies.py` derives the rest from `panels`.
 
 findings = Table(  # How many defects or anomalies of one kind a panel has.
@@ -56,6 +97,28 @@ findings = Table(  # How many defects or anomalies of one kind a panel has.
     Column("verdict", String, nullable=False),
     Column("started_us", BigInteger, nullable=False),
     Index("findings_of_kind", "kind", "origin", "verdict", "id", "started_us", "lot"),
+    sqlite_with_rowid=False,
+)
+
+places = Table(  # How many defects or anomalies of one kind have their centre in one cell.
+    "places",
+    metadata,
+    Column("origin", String, primary_key=True),
+    Column("started_us", BigInteger, primary_key=True),
+    Column("id", Integer, primary_key=True),
+    Column("cell", Integer, primary_key=True),  # row * MAP_COLUMNS + column
+    Column("kind", String, primary_key=True),
+    Column("found", Integer, nullable=False),
+    Column("lot", String),
+    Column("recipe", String, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+unreviewed = Table(  # The review queue. A decision takes its panel out.
+    "unreviewed",
+    metadata,
+    Column("verdict", String, primary_key=True),
+    Column("id", Integer, primary_key=True),
     sqlite_with_rowid=False,
 )
 

@@ -9,18 +9,38 @@ from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.types import Scope
 
 from inspection.records import Record
 from service.station import Station
-from service.web import event_routes, panel_routes, report_routes, trigger_routes, upload_routes
-from service.web.access import OnlyHosts, TheStation, may_read
+from service.web import (
+    event_routes,
+    panel_routes,
+    recipe_routes,
+    report_routes,
+    review_routes,
+    trigger_routes,
+    upload_routes,
+)
+from service.web.access import OnlyHosts, TheStation, may_change, may_read
 from service.web.refusals import refusals
 from service.web.station_state import Readiness, StationState, state_of
 
 _CONSOLE = Path(__file__).with_name("console")
-_PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
+    "Cache-Control": "no-cache",  # Or a browser would mix the modules of two releases.
+}
 
 router = APIRouter()
+
+
+class _ConsoleFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(_PAGE_HEADERS)
+        return response
 
 
 class Liveness(Record):
@@ -46,6 +66,13 @@ async def state(station: TheStation) -> StationState:
 
 
 @router.get(
+    "/api/v1/access", status_code=204, dependencies=[Depends(may_change)], responses=refusals(401)
+)
+async def access() -> None:
+    """Whether the token is right."""
+
+
+@router.get(
     "/metrics",
     dependencies=[Depends(may_read)],
     responses=refusals(401),
@@ -57,7 +84,7 @@ def metrics(station: TheStation) -> Response:
 
 @router.get("/", include_in_schema=False)
 async def console() -> FileResponse:
-    return FileResponse(_CONSOLE / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
+    return FileResponse(_CONSOLE / "index.html", headers=_PAGE_HEADERS)
 
 
 def create_app(station: Station) -> FastAPI:
@@ -69,9 +96,17 @@ def create_app(station: Station) -> FastAPI:
     app.state.running = Counter()
     app.state.upload_turn = anyio.Semaphore(upload_routes.UPLOADS_AT_ONCE)
     app.include_router(router)
-    for routes in (panel_routes, upload_routes, report_routes, event_routes, trigger_routes):
+    for routes in (
+        recipe_routes,
+        review_routes,
+        panel_routes,
+        upload_routes,
+        report_routes,
+        event_routes,
+        trigger_routes,
+    ):
         app.include_router(routes.router)
     if station.config.allowed_hosts:
         app.add_middleware(OnlyHosts, names=station.config.allowed_hosts)
-    app.mount("/console", StaticFiles(directory=_CONSOLE))
+    app.mount("/console", _ConsoleFiles(directory=_CONSOLE))
     return app

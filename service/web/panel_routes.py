@@ -17,6 +17,15 @@ router = APIRouter(prefix="/api/v1", dependencies=[Depends(may_read)], responses
 _Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]
 
 
+def _panel(station: TheStation, id: _Id) -> Panel:
+    if panel := station.database.get(id):
+        return panel
+    raise HTTPException(404, f"there is no panel {id}")
+
+
+ThePanel = Annotated[Panel, Depends(_panel)]
+
+
 def _picture_of(media_type: str) -> dict[str, Any]:
     responses = refusals(404)
     responses[200] = {"content": {media_type: {}}}

@@ -1,31 +1,25 @@
-"""Yield, the Pareto, and exports."""
+"""Yield, the Pareto, the heat map, and exports."""
 
-import time
-from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
 from typing import Annotated, Literal
 
-import anyio
 from fastapi import APIRouter, Depends, HTTPException, Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from service.shifts import Period, Shifts, Unit
-from service.station import Station
 from service.store import reports
+from service.store.heat_map import HeatMap, MapScope, heat_map
 from service.store.reports import Pareto, ParetoScope, Scope, YieldReport
 from service.store.search import Filters
 from service.store.spreadsheet import Sheet, export
 from service.store.tables import microseconds, moment
 from service.web.access import TheStation, may_read
-from service.web.limits import at_most
+from service.web.exports import exporting, paced
 from service.web.refusals import refusals
 
 MOST_GROUPS = 2500
-EXPORTS_AT_ONCE = 2
-_EXPORT_REST = 3
-"""An export rests this many times as long as it computes: the line shares its interpreter."""
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC)
 
 router = APIRouter(prefix="/api/v1", dependencies=[Depends(may_read)], responses=refusals(401))
@@ -56,17 +50,24 @@ def get_pareto(station: TheStation, scope: Annotated[ParetoScope, Query()]) -> P
         return reports.pareto(connection, scope)
 
 
+@router.get("/heat-map")
+def get_heat_map(station: TheStation, scope: Annotated[MapScope, Query()]) -> HeatMap:
+    """Where defects and anomalies lie, on a grid over each panel's inspected region."""
+    with station.database.reading() as connection:
+        return heat_map(connection, scope)
+
+
 @router.get(
     "/export/{sheet}.csv",
     response_class=_Csv,
-    dependencies=[Depends(at_most(EXPORTS_AT_ONCE, "exports"))],
+    dependencies=[exporting],
     responses=refusals(429),
 )
 async def get_csv(station: TheStation, sheet: Sheet, filters: Annotated[Filters, Query()]) -> _Csv:
     """One row for each panel, or for each defect. Newest first."""
     pieces = export(station.database, sheet, filters, station.config.shifts.zone)
     headers = {"Content-Disposition": f'attachment; filename="{sheet}.csv"'}
-    return _Csv(_paced(pieces, station), headers=headers)
+    return _Csv(paced(pieces, station), headers=headers)
 
 
 def _periods(shifts: Shifts, unit: Unit, scope: Scope) -> list[Period]:
@@ -79,18 +80,3 @@ def _periods(shifts: Shifts, unit: Unit, scope: Scope) -> list[Period]:
     if len(periods) > MOST_GROUPS:
         raise HTTPException(400, f"that is more than {MOST_GROUPS} {unit}s; ask for a shorter time")
     return [Period(p.name, max(p.since, since), min(p.until, until)) for p in periods]
-
-
-async def _paced(pieces: Iterator[bytes], station: Station) -> AsyncIterator[bytes]:
-    def step() -> tuple[bytes | None, float]:
-        started_s = time.thread_time()
-        return next(pieces, None), time.thread_time() - started_s
-
-    while not station.stopping.is_set():
-        piece, busy_s = await anyio.to_thread.run_sync(step)
-        if piece is None:
-            return
-        yield piece
-        await anyio.sleep(_EXPORT_REST * busy_s)
-    # This breaks the connection, so that half a file cannot pass for a whole one.
-    raise ConnectionAbortedError("the station stopped during an export")

@@ -11,15 +11,14 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import Field
 from starlette.requests import ClientDisconnect
 
-from inspection.records import InputError, Record
+from inspection.records import Record
 from service import recipes
 from service.config import UPLOAD_PREFIX
 from service.panels import Panel, Pass
 from service.station import Station
-from service.store.database import StoreError
 from service.web.access import TheStation, may_change
 from service.web.limits import at_most
-from service.web.refusals import refusals
+from service.web.refusals import refusals, refusing
 
 UPLOADS_AT_ONCE = 2
 MOST_UPLOADS = 32
@@ -51,7 +50,7 @@ async def upload(request: Request, station: TheStation, given: Annotated[Upload,
     labels = {"part_id": given.part_id or None, "lot": given.lot or None}
     part = Pass(**labels, origin="upload", started_at=datetime.now(UTC))
     _check_size(station, size := int(request.headers.get("content-length", 0)), size)
-    try:
+    with refusing():
         async with request.app.state.upload_turn:
             with tempfile.NamedTemporaryFile(
                 prefix=UPLOAD_PREFIX, dir=station.config.data_dir
@@ -59,10 +58,6 @@ async def upload(request: Request, station: TheStation, given: Annotated[Upload,
                 await _receive(request, file, station)
                 arguments = Path(file.name), chosen, part, given.bit_depth
                 return await anyio.to_thread.run_sync(station.inspect_upload, *arguments)
-    except InputError as error:
-        raise HTTPException(400, str(error)) from error
-    except (StoreError, OSError) as error:
-        raise HTTPException(503, str(error)) from error
 
 
 async def _receive(request: Request, file: IO[bytes], station: Station) -> None:

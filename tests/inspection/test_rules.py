@@ -54,7 +54,8 @@ def defect(length_mm, width_mm=None, x=200, score=0.9):
 
 def verdict(defects=(), anomalies=(), faults=(), coverage=PROOF, proven=True, **changes):
     recipe, thresholds = Recipe(**TABLE | changes), Thresholds(review=0.3, reject=0.6)
-    return judge(defects, anomalies, faults, coverage, recipe, thresholds, proven)
+    judged = judge(defects, anomalies, faults, coverage, recipe, thresholds, proven)
+    return judged.verdict, judged.reasons
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,7 @@ def test_a_format_1_database_opens_whole_and_is_counted_once(tmp_path):
     with closing(Database(tmp_path / NAME)) as database:
         for number in (1, 2):
             added = {"id": number, "attempt": number, "sequence": None}
+            added |= {"grounds": [], "candidates": [], "candidates_from": None}
             assert json.loads(database.stored(number).json) == json.loads(RECORD) | added
         assert database.add(PANEL).attempt == 3
         found = database.search(Search(kind="streak", since="2027-01-02T08:00:00Z"))

@@ -34,7 +34,7 @@ def test_a_file_from_windows_is_the_same_recipe(tmp_path):
         (b"min_spacing_mm = 1,5", "line 1"),
         (b"min_spacing_mm = nan", "min_spacing_mm: Input should be a finite number"),
         (b"thresholds = {review = 0.9, reject = 0.5}", "must not be above reject"),
-        ("name = 'a'".encode("utf-16"), "not UTF-8"),
+        ("name = '划痕'".encode("gbk"), "not UTF-8"),
         (b"a = " + b"[" * 5000, "nested too deeply"),
         (b"#" * (1 << 21), "larger than the limit"),
     ],

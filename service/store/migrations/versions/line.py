@@ -1,4 +1,4 @@
-"""The second format: attempts, panels in flight, the outbox, and tallies. No record changes."""
+"""The second format: attempts, tickets, the outbox, tallies, reviews, recipes. No record changes."""
 
 import logging
 
@@ -51,6 +51,54 @@ def upgrade() -> None:
     _create_tally(
         "finding_tallies", sa.Column("kind", sa.String, primary_key=True), _number("found")
     )
+    op.create_table(
+        "places",
+        sa.Column("origin", sa.String, primary_key=True),
+        sa.Column("started_us", sa.BigInteger, primary_key=True),
+        *(sa.Column(name, sa.Integer, primary_key=True) for name in ("id", "cell")),
+        sa.Column("kind", sa.String, primary_key=True),
+        _number("found"),
+        sa.Column("lot", sa.String),
+        _word("recipe"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "unreviewed",
+        sa.Column("verdict", sa.String, primary_key=True),
+        sa.Column("id", sa.Integer, primary_key=True),
+        sqlite_with_rowid=False,
+    )
+    for name, columns in {
+        "marks": (_number("defect"), _word("label")),
+        "decisions": (_word("verdict"), _word("reason")),
+    }.items():
+        key = sa.Column("id", sa.Integer, primary_key=True)
+        _create_journal(name, key, _number("panel_id"), *columns)
+        op.create_index(f"{name}_of_panel", name, ["panel_id"])
+    _create_journal(
+        "recipe_versions",
+        sa.Column("name", sa.String, primary_key=True),
+        sa.Column("version", sa.Integer, primary_key=True),
+        _word("sha256"),
+        sa.Column("recipe", sa.Text, nullable=False),
+        _word("source"),
+        _word("note"),
+    )
+
+
+def _create_journal(name: str, *columns: sa.Column[int] | sa.Column[str]) -> None:
+    """A table of signed rows that can never be changed."""
+    at_us = sa.Column("at_us", sa.BigInteger, nullable=False)
+    op.create_table(name, *columns, _word("author"), at_us)
+    for change in ("update", "delete"):
+        op.execute(
+            f"""CREATE TRIGGER {name}_no_{change} BEFORE {change} ON {name}
+            BEGIN SELECT RAISE(ABORT, 'rows of {name} are only ever added'); END"""
+        )
+
+
+def _word(name: str) -> sa.Column[str]:
+    return sa.Column(name, sa.String, nullable=False)
 
 
 def _number(name: str) -> sa.Column[int]:
