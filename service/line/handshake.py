@@ -1,5 +1,6 @@
 """From an announced part to its own verdict. The PLC link and REST both go through this."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable
@@ -14,12 +15,13 @@ from inspection.records import InputError
 from inspection.results import Fault, Result, Verdict
 from service.config import Config
 from service.line.changeover import Changeover
-from service.line.faults import Code
+from service.line.faults import FAULT_CODES, Code
 from service.line.pairing import Pairing, Window
 from service.line.recorder import Recorder, Ticket
 from service.panels import Panel, Pass
 from service.store.database import StoreError
 
+_log = logging.getLogger(__name__)
 _INTERRUPTED = Code.INTERRUPTED.fault("the station stopped before this part had its verdict")
 
 
@@ -73,14 +75,28 @@ class Handshake:
         """Whether the station is idle, and a part may be announced."""
         with self._feed.changed:
             now_s, since_s = time.monotonic(), self._feed.ready_since_s
-            unsettled = self._pairing and self._pairing.unsettled(now_s, since_s)
-            return not (self._announced or self._feed.scanning or unsettled or self._problems())
+            objection = self._pairing and self._pairing.objection(now_s, since_s)
+            return not (self._announced or self._feed.scanning or objection or self._problems())
 
-    def resume_after(self, last: Panel) -> None:
-        """Take in the line's last panel before this start: its plate may still be on its way."""
-        announced = last.part_id is not None or last.sequence is not None
-        if self._pairing and announced and not last.coverage.rows_expected:
-            self._pairing.plate_owed = True
+    @property
+    def out_of_step(self) -> str | None:
+        """Why every announced part gets ERROR until `path_clear`."""
+        return self._pairing.out_of_step if self._pairing else None
+
+    def path_clear(self) -> None:
+        """The line says that the next plate to reach the camera is the next announced part's."""
+        with self._announcing, self._feed.changed:
+            if self._pairing:
+                self._pairing.clear()
+
+    def resume_after(self, *recent: Panel) -> None:
+        """Take in the line's last panels before this start. A refusal can overtake a verdict."""
+        last = max(recent, key=lambda panel: panel.started_at, default=None)
+        if self._pairing and last:
+            announced = last.part_id is not None or last.sequence is not None
+            scanned = last.coverage.rows_expected
+            if not (announced and scanned) or any(f.code in FAULT_CODES for f in last.faults):
+                self._pairing.lose_step("the line was not in step when the station last stopped")
 
     def announce(self, given: Announcement, refusal: Fault | None = None) -> Visit:
         """On return the part is on disk: as in flight, or with ERROR, as `refusal` forces."""
@@ -89,7 +105,11 @@ class Handshake:
         with self._announcing:
             visit = Visit(part, self._recipes.current.recipe)
             self._announced.add(visit)
-            visit.refusal = refusal or self._prepare(visit, given) or self._start(visit)
+            try:
+                visit.refusal = refusal or self._prepare(visit, given) or self._start(visit)
+            except Exception as error:  # The part still needs its ERROR, and the next its Ready.
+                _log.exception("a part could not be taken in")
+                visit.refusal = Fault(code="internal", message=f"the station failed: {error!r}")
             if visit.refusal and self._pairing:
                 with self._feed.changed:
                     self._pairing.refuse()
@@ -171,7 +191,8 @@ class Handshake:
 
     def _began(self, rows: LivePanel) -> None:
         started_at = datetime.now(UTC) - timedelta(seconds=time.monotonic() - rows.first_row_s)
-        expected = not self._pairing or self._pairing.began(rows, self._feed.ready_since_s)
+        pairing = self._pairing
+        expected = not pairing or pairing.began(rows.first_row_s, self._feed.ready_since_s)
         if expected and (visit := self._expected):
             self._expected = None
             visit.part = visit.part.model_copy(update={"started_at": started_at})

@@ -29,6 +29,7 @@ class Control(IntFlag):
     TRIGGER = 1
     RESULT_ACK = 2
     CLEAR_FLAGS = 4
+    PATH_CLEAR = 8
 
 
 class Status(IntFlag):
@@ -41,6 +42,7 @@ class Status(IntFlag):
     PLC_LOST = 64
     RECIPE_REFUSED = 128
     SIMULATED = 256
+    OUT_OF_STEP = 512
 
 
 class Error(IntEnum):

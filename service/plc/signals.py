@@ -7,7 +7,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -82,6 +82,8 @@ class Signals:
             status |= Status.PLC_LOST
         elif idle and self._handshake.ready:
             status |= Status.READY
+        if self._handshake.out_of_step:
+            status |= Status.OUT_OF_STEP
         if self._station.config.camera and self._station.config.camera.simulated:
             status |= Status.SIMULATED
         if self._station.moving:
@@ -114,6 +116,8 @@ class Signals:
     def _control(self, control: int, rising: int) -> None:
         if rising & Control.CLEAR_FLAGS:
             self._flags &= ~(Status.MISSED_TRIGGER | Status.OVERRUN)
+        if rising & Control.PATH_CLEAR:
+            self._later(self._handshake.path_clear)
         if rising & Control.RESULT_ACK and self._turn and self._turn.answer:
             self._turn = None
             self._changed.notify_all()
@@ -152,7 +156,7 @@ class Signals:
             return Code.NOT_READY.fault("the PLC's heartbeat stands still")
         return None
 
-    def _later(self, work: partial[None]) -> None:
+    def _later(self, work: Callable[[], None]) -> None:
         def done(job: Future[None]) -> None:
             with self._changed:
                 self._waiting -= 1
