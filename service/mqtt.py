@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # The configuration imports this module, and every command th
     from service.store.database import Database, Stored
 
 MOST_LISTED = 100
-"""Of a message's defects and anomalies. A message that a broker finds too large blocks the rest."""
+"""Of each list in a message. A message that a broker finds too large blocks the rest."""
 
 _log = logging.getLogger(__name__)
 _POLL_S = 0.2
@@ -161,8 +161,7 @@ class Publisher:
     def _message(self, stored: "Stored") -> tuple[str, str]:
         panel = {"station": self._name} | json.loads(stored.json)
         panel |= {"defect_count": len(panel["defects"]), "anomaly_count": len(panel["anomalies"])}
-        for name in ("defects", "anomalies", "crops_xyxy"):
-            del panel[name][MOST_LISTED:]
+        panel = {k: v[:MOST_LISTED] if isinstance(v, list) else v for k, v in panel.items()}
         text = json.dumps(panel, ensure_ascii=False, separators=(",", ":"))
         return f"{self._topic}/panels/{panel['origin']}", text
 
