@@ -16,6 +16,7 @@ import tomli_w
 import typer
 
 from benchmarks.command import target
+from benchmarks.processes import children
 from benchmarks.scraping import value
 from benchmarks.serving import serving, stored_panels
 from camera.genicam.settings import GenICamCamera
@@ -151,10 +152,9 @@ def _memory_mb(pid: int) -> float:
     """Of a process and its children, with shared pages counted once."""
     try:
         own_kb = re.findall(r"Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[:1]
-        children = " ".join(f.read_text() for f in Path(f"/proc/{pid}/task").glob("*/children"))
     except OSError:  # It has just ended.
         return 0
-    return sum(map(int, own_kb)) * 1024 / 1e6 + sum(_memory_mb(int(c)) for c in children.split())
+    return sum(map(int, own_kb)) * 1024 / 1e6 + sum(map(_memory_mb, children(pid)))
 
 
 if __name__ == "__main__":

@@ -67,6 +67,10 @@ def main(dots: int = 30_000, period_s: float = 3) -> None:
                 said = f"{alone.verdict} in {alone_s:.2f} s, {len(alone.defects)} defects listed"
                 in_time = alone.verdict == before.verdict == "NG" and alone_s <= _BUDGET_S
                 met.append(target(f"{name}, filthy plate", said, "NG within 12 s", in_time))
+                # Load moves this far less than it moves the two whole plates below.
+                held_s = (before.finished_at - after.started_at).total_seconds()
+                said = f"{held_s:.2f} s after the next one's first row"
+                met.append(target(f"{name}, gave way", said, "under 0.5 s", held_s < _SLACK_S))
                 said = f"{after.verdict} in {after_s:.2f} s; after a clean plate, {usual_s:.2f} s"
                 prompt = after.verdict == "OK" and after_s <= usual_s + _SLACK_S
                 met.append(target(f"{name}, next plate", said, "OK, under 0.5 s later", prompt))

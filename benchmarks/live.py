@@ -11,6 +11,7 @@ from pathlib import Path
 import typer
 
 from benchmarks.command import target
+from benchmarks.processes import children
 from benchmarks.scraping import value
 from benchmarks.serving import serving, stored_panels
 from camera.simulator.line import SimulatedLine
@@ -61,12 +62,7 @@ def _peak_mb(pid: int) -> float:
     def kilobytes(process: object, field: str) -> int:
         return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[0])
 
-    children = [
-        c
-        for task in Path(f"/proc/{pid}/task").iterdir()
-        for c in (task / "children").read_text().split()
-    ]
-    own = sum(kilobytes(child, "VmHWM") - kilobytes(child, "RssShmem") for child in children)
+    own = sum(kilobytes(child, "VmHWM") - kilobytes(child, "RssShmem") for child in children(pid))
     return (kilobytes(pid, "VmHWM") + own) * 1024 / 1e6
 
 

@@ -15,6 +15,7 @@ import httpx
 import tomli_w
 
 from benchmarks.command import AOI
+from benchmarks.processes import children
 from benchmarks.serving import stored_panels
 from camera.simulator.line import SimulatedLine
 from inspection.recipes import Roi
@@ -54,7 +55,10 @@ class Rig:
         self.acknowledged: list[Request] = []
         (folder / "small.toml").write_text(tomli_w.dumps({"roi": PLATE.model_dump()}))
         usual = {"name": "rig", "port": free_port(), "recipe": "small.toml", "plc": link}
-        usual |= {"recipe_numbers": {"1": "small.toml"}, "camera": LINE.model_dump()}
+        usual |= {
+            "recipe_numbers": {"1": "small.toml"},
+            "camera": LINE.model_dump(exclude_none=True),
+        }
         self.config = folder / "station.toml"
         self.config.write_text(tomli_w.dumps(usual | settings))
         url = f"http://127.0.0.1:{usual['port']}"
@@ -94,8 +98,7 @@ class Rig:
 
     def children(self, named: str = "") -> list[int]:
         """The IDs of the started process's own children, whose command line holds `named`."""
-        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
-        found = [int(child) for task in tasks for child in (task / "children").read_text().split()]
+        found = children(self.process.pid)
         return [pid for pid in found if named in Path(f"/proc/{pid}/cmdline").read_text()]
 
     def trigger(self, part_id: str, recipe: int = 1, wait_for_ready: bool = True) -> Request:
