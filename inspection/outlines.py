@@ -81,7 +81,7 @@ class Outline:
         starts, stops = self._runs(box)
         counts = stops - starts
         skipped = np.repeat(stops - counts.cumsum(), counts)
-        return self._by_row[1].take(np.arange(len(skipped)) + skipped)
+        return np.asarray(self._by_row[1][np.arange(len(skipped)) + skipped])
 
 
 def _around(xy: NDArray[np.int32]) -> Box:
