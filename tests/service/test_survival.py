@@ -46,7 +46,7 @@ def notices(monkeypatch):
 
 
 def test_the_part_in_flight_is_error_after_a_kill_and_after_a_stop(tmp_path, notices):
-    crawling = LINE.model_dump() | {"line_rate_hz": 10}
+    crawling = LINE.model_dump(exclude_none=True) | {"line_rate_hz": 10}
     with Rig(tmp_path, camera=crawling, budget_s=600, plc={"heartbeat_s": 1}) as rig:
         killed = rig.trigger("killed")
         rig.stop(signal.SIGKILL)
