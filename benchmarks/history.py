@@ -6,10 +6,13 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
+from engines.model import load_model
 from inspection.geometry import Box
 from inspection.results import Anomaly, Coverage, Defect, Fault, Provenance, Verdict
+from inspection.rules import judge
 from service.config import DATABASE
 from service.panels import NewPanel
+from service.recipes import load_recipe
 from service.store import tallies
 from service.store.database import Database
 from service.store.tables import microseconds
@@ -18,7 +21,9 @@ PERIOD = timedelta(seconds=5)
 LOT_SIZE = 2000
 _PLATE = Box(1418, 3468, 14966, 21532)
 _SHARES = {Verdict.OK: 90, Verdict.NG: 8, Verdict.REVIEW: 1.8, Verdict.ERROR: 0.2}
-_FILTHY_EVERY = 20_000
+FILTHY_EVERY = 20_000
+_MODEL, _RECIPE = load_model(), load_recipe("lgp-17")
+_THRESHOLDS = _MODEL.card.thresholds
 _TIME = datetime(2001, 2, 3, tzinfo=UTC)
 
 
@@ -33,7 +38,8 @@ def lot(number: int) -> str:
 def fill(data_dir: Path, count: int, seed: int = 1) -> datetime:
     """Make a database whose panels end now, and give the time of its first.
 
-    One panel in 50 is a rescan, one in 200 an upload, and one in 20,000 has 3,000 defects.
+    They pass for the bundled model's, judged by `lgp-17`. One panel in 50 is a rescan, one in 200
+    an upload, and one in 20,000 has 3,000 defects.
     """
     rng = random.Random(seed)
     verdicts = rng.choices(list(_SHARES), list(_SHARES.values()), k=2000)
@@ -42,7 +48,7 @@ def fill(data_dir: Path, count: int, seed: int = 1) -> datetime:
     first = datetime.now(UTC) - count * PERIOD
 
     def row(number: int) -> tuple[object, ...]:
-        verdict, template = rng.choice(usual) if (number + 1) % _FILTHY_EVERY else filthy
+        verdict, template = rng.choice(usual) if (number + 1) % FILTHY_EVERY else filthy
         rescan, at = number % 50 == 49, first + number * PERIOD
         origin = "upload" if number % 200 == 100 else "line"
         labels = part_id(number - rescan), lot(number), origin
@@ -65,37 +71,41 @@ def fill(data_dir: Path, count: int, seed: int = 1) -> datetime:
 
 def _template(rng: random.Random, verdict: Verdict, most_defects: int) -> str:
     """A record's JSON, with `%s` for its part ID, lot, origin, start and finish."""
-    defects = tuple(_defect(rng) for _ in range(most_defects * (verdict == Verdict.NG)))
-    stain = Anomaly(kind="stain", box_xyxy=_defect(rng).box_xyxy, detail="a stain")
-    lost = Fault(code="rows_lost", message="rows were lost")
-    reasons = {Verdict.NG: "a defect", Verdict.REVIEW: stain.detail, Verdict.ERROR: lost.message}
+    count, weak = most_defects * (verdict == Verdict.NG), rng.choice((0, 0, 0, 1, 2))
+    defects = tuple(_defect(rng, _THRESHOLDS.reject, 1) for _ in range(count))
+    candidates = tuple(_defect(rng, 0.3, 0.99 * _THRESHOLDS.review) for _ in range(weak))
+    stain = Anomaly(kind="dark_area", box_xyxy=_defect(rng, 0, 1).box_xyxy, detail="a stain")
+    anomalies = (stain,) * (verdict == Verdict.REVIEW)
+    faults = (Fault(code="frame_gap", message="rows were lost"),) * (verdict == Verdict.ERROR)
+    coverage = Coverage(
+        rows=_PLATE.height,
+        rows_expected=_PLATE.height,
+        tiles=638,
+        tiles_expected=638,
+        tiles_to_detector=count + weak,
+        region_xyxy=_PLATE,
+        healthy=not faults,
+    )
     record = NewPanel(
+        **judge(defects, anomalies, faults, coverage, _RECIPE, _THRESHOLDS)._asdict(),
         part_id="%s",
         lot="%s",
         origin="line",
         started_at=_TIME,
         finished_at=_TIME,
-        verdict=verdict,
-        reasons=(reasons[verdict],) if verdict in reasons else (),
         seconds=round(rng.uniform(1.3, 1.7), 4),
         defects=defects,
-        anomalies=(stain,) * (verdict == Verdict.REVIEW),
-        faults=(lost,) * (verdict == Verdict.ERROR),
+        anomalies=anomalies,
+        faults=faults,
+        candidates=candidates,
+        candidates_from=0.3,
         crops_xyxy=tuple(defect.box_xyxy.grown(32) for defect in defects),
-        coverage=Coverage(
-            rows=_PLATE.height,
-            rows_expected=_PLATE.height,
-            tiles=638,
-            tiles_expected=638,
-            tiles_to_detector=len(defects),
-            region_xyxy=_PLATE,
-            healthy=verdict != Verdict.ERROR,
-        ),
+        coverage=coverage,
         provenance=Provenance(
-            model="made-up",
-            model_sha256="0" * 64,
-            recipe="lgp-17",
-            recipe_sha256="0" * 64,
+            model=_MODEL.card.name,
+            model_sha256=_MODEL.sha256,
+            recipe=_RECIPE.name,
+            recipe_sha256=_RECIPE.sha256,
             backend="openvino",
             dense=False,
             simulated_camera=True,
@@ -106,7 +116,7 @@ def _template(rng: random.Random, verdict: Verdict, most_defects: int) -> str:
     return text.replace('"origin":"line"', '"origin":"%s"')
 
 
-def _defect(rng: random.Random) -> Defect:
+def _defect(rng: random.Random, least_score: float, most_score: float) -> Defect:
     kind = rng.choice(["point", "point", "line"])
     width = rng.randint(7, 20) if kind == "point" else rng.randint(2, 6)
     length = width if kind == "point" else rng.randint(40, 600)
@@ -114,7 +124,7 @@ def _defect(rng: random.Random) -> Defect:
     top = rng.randrange(_PLATE.top, _PLATE.bottom - width)
     return Defect(
         kind=kind,
-        score=round(rng.uniform(0.5, 1), 3),
+        score=rng.uniform(least_score, most_score),
         box_xyxy=Box(left, top, left + length, top + width),
         length_px=length,
         width_px=width,

@@ -38,7 +38,7 @@ class _Questions:
 
     def pages(self) -> Iterator[_Request]:
         """Every mix of filters, with common values and with rare ones."""
-        for verdict, origin, kind in (("NG", "line", "point"), ("ERROR", "upload", "stain")):
+        for verdict, origin, kind in (("NG", "line", "point"), ("ERROR", "upload", "dark_area")):
             for chosen in itertools.product((False, True), repeat=8):
                 number = self._rng.randrange(self._panels)
                 since, until = sorted((self._time(), self._time()))

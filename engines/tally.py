@@ -23,9 +23,13 @@ MAX_DETECTIONS = 200_000
 MAX_WEAK = 300
 """In one tile, below the review threshold. These never touch a verdict."""
 FILTHY_DETECTIONS = 64
+FILTHY_PX = 1_000_000
+"""Of all outlines."""
 
 _STITCHING_S = 300e-6
 """For each detection and each piece of an outline. If it is too little, `some_defects` serves."""
+_MEASURING_S = 0.7e-6
+"""For each pixel of an outline. Measuring one outline cannot be interrupted."""
 _REPORTING_S = 100e-6
 """For each detection: judging its defect, and storing it."""
 _SOME_DETECTIONS, _SOME_PIECES, _SOME_PX = 100, 300, 100_000
@@ -47,7 +51,7 @@ class Tally:
         self._candidates = Candidates(least_kept(model.card.thresholds))
         self._grid, self._model, self._thresholds = grid, model, thresholds
         self._deadline, self.crops = deadline, crops
-        self._strip, self._tracer = Strip(), Tracer(grid.region, outliner, deadline.check)
+        self._strip, self._tracer = Strip(), Tracer(grid.region, outliner, self._check_time)
         self._detections: list[Detection] = []
         self._rows = self._tiles = self._to_detector = self._overflowed = self._listed = 0
 
@@ -71,7 +75,8 @@ class Tally:
     def defects(self, scale: Scale) -> list[Stitched]:
         """Raises TimeoutError if there are too many for the time that is left."""
         pieces, kinds = self._tracer.pieces, self._model.outlined_kinds
-        self._deadline.kept_back_s = _REPORTING_S * len(self._detections)
+        longest_step_s = _MEASURING_S / 3 * self._tracer.pixels
+        self._deadline.kept_back_s = _REPORTING_S * len(self._detections) + longest_step_s
         few = len(self._detections) <= _SOME_DETECTIONS and _are_few(pieces)
         check = (lambda: None) if few else self._deadline.check
         outlines = self._tracer.outlines(check)
@@ -126,16 +131,20 @@ class Tally:
                 found += new
                 self._detections += new
                 self._listed += sum(d.score >= self._thresholds.review for d in new)
-                self._keep_time_back()
-                self._deadline.check()
+                self._check_time()
         return found
+
+    def _check_time(self) -> None:
+        self._keep_time_back()
+        self._deadline.check()
 
     def _keep_time_back(self) -> None:
         detections, pieces = len(self._detections), len(self._tracer.pieces)
+        pixels = self._tracer.pixels
         self._deadline.kept_back_s = (
-            _STITCHING_S * (detections + pieces) + _REPORTING_S * detections
+            _STITCHING_S * (detections + pieces) + _REPORTING_S * detections + _MEASURING_S * pixels
         )
-        self._deadline.filthy = self._listed >= FILTHY_DETECTIONS
+        self._deadline.filthy = self._listed >= FILTHY_DETECTIONS or pixels >= FILTHY_PX
 
 
 def _are_few(pieces: Collection[Outline]) -> bool:

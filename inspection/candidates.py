@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 from inspection.detections import Detection
-from inspection.geometry import Box, BoxIndex
+from inspection.geometry import BoxIndex
+from inspection.groups import connected
 from inspection.recipes import Scale, Thresholds
 from inspection.results import Defect
 from inspection.stitching import stitch
@@ -37,18 +41,28 @@ class Candidates:
         self.complete_from = max(self.complete_from, math.nextafter(score, 1))
 
     def defects(self, listed: Sequence[Detection], scale: Scale) -> tuple[Defect, ...]:
-        """Without the weaker views of what is `listed`."""
+        """Those of one kind that touch are one, and are left out if they touch what is `listed`."""
         if not self._kept:
             return ()
-        own: BoxIndex[Detection] = BoxIndex()
-        for detection in self._kept:
-            own.add(detection.box, detection)
-        seen = {w for d in listed for w in own.touching(d.box) if _same(w, d.kind, d.box)}
-        alike = Thresholds(review=math.ulp(0), reject=1)  # So that all are joined across seams.
-        rest = [detection for detection in self._kept if detection not in seen]
-        return tuple(found.defect for found in stitch(rest, (), (), alike, scale))
+        own: BoxIndex[int] = BoxIndex()
+        links = []
+        for index, detection in enumerate(self._kept):
+            near = own.touching(detection.box.grown(1))
+            links += [(index, other) for other in near if self._kept[other].kind == detection.kind]
+            own.add(detection.box, index)
+        met = ((self._kept[index], other) for other in listed for index in own.touching(other.box))
+        seen = {weak for weak, other in met if _same(weak, other)}
+        groups = (group for group in connected(self._kept, links) if seen.isdisjoint(group))
+        return tuple(_as_one(group, scale) for group in groups)
 
 
-def _same(weak: Detection, kind: str, box: Box) -> bool:
+def _as_one(group: Sequence[Detection], scale: Scale) -> Defect:
+    strongest = max(group, key=lambda detection: detection.score)
+    whole = replace(strongest, box=reduce(or_, (detection.box for detection in group)))
+    (found,) = stitch([whole], (), (), Thresholds(review=1, reject=1), scale)
+    return found.defect
+
+
+def _same(weak: Detection, listed: Detection) -> bool:
     """A speck in a scratch's box is a thing of its own."""
-    return weak.kind == kind or weak.box.iou(box) >= 0.5
+    return weak.kind == listed.kind or weak.box.iou(listed.box) >= 0.5

@@ -16,6 +16,8 @@ Code = Literal[
     "possible_defect",
     "anomaly",
     "unproven_model",
+    "golden_passed",
+    "golden_failed",
     "more",
 ]
 

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,16 +16,12 @@ _MOST_NAMED = 8
 """Of the defects that one ground is about."""
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(NamedTuple):
     verdict: Verdict
     reasons: tuple[str, ...]
     """The deciding ones first."""
     grounds: tuple[Ground, ...]
     """The same, but for those that are faults."""
-
-    def __iter__(self):  # TEMPORARY
-        return iter((self.verdict, self.reasons))
 
 
 class _Point(NamedTuple):

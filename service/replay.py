@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from typing import Literal
 
 from pydantic import Field
 from sqlalchemy import Engine, Row, func, select
 
 from engines.model import Model
+from inspection.geometry import Box
 from inspection.grounds import Ground
 from inspection.recipes import Recipe, Thresholds
 from inspection.records import Record
@@ -23,7 +25,14 @@ _BATCH = 500
 _IMAGING = ("roi", "plate", "imaging", "overlap_px", "mm_per_px", "bit_depth")
 
 Unknown = Literal[
-    "below_kept", "boxes_only", "screened", "unexplained", "uncovered", "imaging", "old_record"
+    "below_kept",
+    "boxes_only",
+    "screened",
+    "unexplained",
+    "uncovered",
+    "masked",
+    "imaging",
+    "old_record",
 ]
 LeftOut = Literal["other_model", "not_inspected"]
 Reviewed = Literal["bad", "good"]
@@ -34,6 +43,7 @@ MEANINGS: dict[Unknown | LeftOut, str] = {
     "screened": "the screen cleared tiles that the draft would send to the detector",
     "unexplained": "a defect that is no longer listed might be taken for an anomaly",
     "uncovered": "anomalies were not looked for in an area that is no longer ignored",
+    "masked": "over half of the region is ignored, which may leave too little to judge",
     "imaging": "the region, plate, scale or image limits differ, and need the pixels",
     "old_record": "the recipe that judged them was not kept, so it cannot be compared",
     "other_model": "another model judged them, whose scores do not compare",
@@ -82,8 +92,9 @@ def replay(engine: Engine, model: Model, name: str, draft: Recipe, scope: Replay
     model.check_recipe(draft)
     with engine.connect() as connection:
         versions = recipe_versions.history(connection, name)
-    known = {version.sha256: version.recipe for version in versions}
+    known = {version.sha256: version.recipe for version in versions} | {draft.sha256: draft}
     doubts = {sha256: _differences(recipe, draft) for sha256, recipe in known.items()}
+    draft_sha256, masked = draft.sha256, lru_cache(partial(_is_mostly_ignored, draft))
     before: Counter[Verdict] = Counter()
     after: Counter[Verdict] = Counter()
     unknowns: Counter[Unknown] = Counter()
@@ -102,6 +113,8 @@ def replay(engine: Engine, model: Model, name: str, draft: Recipe, scope: Replay
             old = _judged(panel, versions[0].recipe, model)
         new = _judged(panel, draft, model)
         unsure = (*doubts.get(sha256, ("old_record",)), *_unkept(panel, draft, model))
+        if sha256 != draft_sha256 and masked(panel.coverage.region_xyxy):
+            unsure += ("masked",)
         before[old.verdict] += 1
         after[new.verdict] += 1
         for unknown in unsure:
@@ -168,6 +181,13 @@ def _differences(used: Recipe, draft: Recipe) -> tuple[Unknown, ...]:
     )
     found: dict[Unknown, bool] = {"imaging": imaging, "uncovered": uncovered}
     return tuple(unknown for unknown, applies in found.items() if applies)
+
+
+def _is_mostly_ignored(draft: Recipe, region: Box | None) -> bool:
+    if not (region and draft.ignored):
+        return False
+    ignored = (area.in_pixels(region, draft.mm_per_px) & region for area in draft.ignored)
+    return 2 * sum(box.area for box in ignored) > region.area
 
 
 def _holds(outer: Sequence[float], inner: Sequence[float]) -> bool:

@@ -15,8 +15,10 @@ from service.cli import (
     doctor,
     engine,
     evaluate,
+    golden,
     inspect,
     plc,
+    proof,
     recipe,
     replay,
     serve,
@@ -42,6 +44,8 @@ for command in (
 for commissioning in (cameras.cameras, cameras.grab, doctor.doctor):
     app.command(rich_help_panel="Commissioning")(commissioning)
 app.command(name="plc", rich_help_panel="Commissioning")(plc.simulate)
+app.add_typer(golden.app, name="golden")
+app.add_typer(proof.app, name="proof")
 app.add_typer(data.app, name="data")
 app.add_typer(calibrate.app, name="calibrate", rich_help_panel="Commissioning")
 app.add_typer(engine.app, name="engine", rich_help_panel="Commissioning")

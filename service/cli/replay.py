@@ -17,7 +17,9 @@ _Time = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601; UTC w
 
 
 def replay(
-    recipe: Annotated[str, typer.Argument(metavar="NAME|FILE", help="The draft.")],
+    recipe: Annotated[
+        str, typer.Argument(metavar="NAME|FILE", help="The draft, as its file has it.")
+    ],
     config: ConfigOption = None,
     data_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The data folder, if not the configured one.")

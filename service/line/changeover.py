@@ -70,8 +70,7 @@ class Changeover:
 
     def reload(self) -> None:
         """Read all recipes again. Raises InputError, and keeps all the old ones, if one is bad."""
-        if not self._database:  # TEMPORARY
-            return None
+        assert self._database
         with self._saving:
             numbered, files = self._config.recipes()
             try:

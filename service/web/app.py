@@ -16,6 +16,7 @@ from service.station import Station
 from service.web import (
     event_routes,
     panel_routes,
+    proof_routes,
     recipe_routes,
     report_routes,
     review_routes,
@@ -97,6 +98,7 @@ def create_app(station: Station) -> FastAPI:
     app.state.upload_turn = anyio.Semaphore(upload_routes.UPLOADS_AT_ONCE)
     app.include_router(router)
     for routes in (
+        proof_routes,
         recipe_routes,
         review_routes,
         panel_routes,

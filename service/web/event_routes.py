@@ -59,7 +59,7 @@ async def _stream(station: Station, after_id: int) -> AsyncIterator[bytes]:
         if not 0 <= (last_id := database.last_id) - after_id <= MOST_REPLAYED:
             yield _event("gap", b'{"after":%d,"until":%d}' % (after_id, last_id), last_id)
             after_id = last_id
-        news = station.problems, station.alarms
+        news = station.notices
         if news != told or time.monotonic() >= beat_s:
             beat_s, told = time.monotonic() + HEARTBEAT_S, news
             yield _event("station", state_of(station).model_dump_json().encode(), after_id)

@@ -1,12 +1,19 @@
 """What a station says about itself."""
 
 import math
+from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from pydantic import Field
 
 from inspection.records import Record
 from inspection.results import Provenance
+from service.notices import Notice
 from service.station import Station
+from service.trends import Trends
+
+_NG_RUN, _ERROR_RUN, _REPEATS = 5, 3, 4
+"""As in the Prometheus rules."""
 
 
 class Readiness(Record):
@@ -26,6 +33,11 @@ class EvidenceState(Record):
 class StationState(Readiness):
     name: str
     alarms: tuple[str, ...]
+    notices: tuple[Notice, ...] = Field(
+        description="`problems` and `alarms` with their codes, and what the last panels show."
+    )
+    now: datetime
+    camera: bool = Field(description="False for a station that takes only uploads.")
     budget_s: float
     line: Provenance
     timezone: str = Field(description="Of hours, shifts and days.")
@@ -33,12 +45,16 @@ class StationState(Readiness):
 
 
 def state_of(station: Station) -> StationState:
-    problems, evidence = tuple(station.problems), station.evidence
+    notices, evidence = station.notices, station.evidence
+    problems = tuple(notice.message for notice in notices if notice.blocks)
     return StationState(
         ready=not problems,
         problems=problems,
         name=station.config.name,
-        alarms=station.alarms,
+        alarms=tuple(notice.message for notice in notices if not notice.blocks),
+        notices=(*notices, *_of_last_panels(station.metrics.trends)),
+        now=datetime.now(UTC),
+        camera=bool(station.config.camera),
         budget_s=station.config.budget_s,
         line=station.provenance,
         timezone=str(station.config.shifts.zone),
@@ -51,6 +67,20 @@ def state_of(station: Station) -> StationState:
             dropped=evidence.dropped,
         ),
     )
+
+
+def _of_last_panels(trends: Trends) -> Iterator[Notice]:
+    def alarm(code: str, message: str, **values: float) -> Notice:
+        return Notice(code=code, message=message.format(**values), blocks=False, values=values)
+
+    if (panels := trends.consecutive_errors) >= _ERROR_RUN:
+        yield alarm("error_run", "{panels} plates in a row could not be inspected", panels=panels)
+    if (panels := trends.consecutive_ng) >= _NG_RUN:
+        yield alarm("ng_run", "{panels} NGs since the last OK", panels=panels)
+    if (repeat := trends.repeat).panels >= _REPEATS:
+        place = {"across": round(100 * repeat.across), "along": round(100 * repeat.along)}
+        message = "{panels} recent plates have a defect at one place"
+        yield alarm("repeat", message, panels=repeat.panels, **place)
 
 
 def _hours(seconds: float) -> float | None:

@@ -55,3 +55,11 @@ def trigger(
     if refusal:
         raise HTTPException(409, refusal)
     return Triggered(part_id=part_id or None)
+
+
+@router.post("/path-clear", status_code=204)
+def path_clear(station: TheStation) -> None:
+    """Say that the next plate to reach the camera is the next announced part's."""
+    if station.handshake is None:
+        raise HTTPException(409, "this station has no camera")
+    station.handshake.path_clear()

@@ -126,3 +126,21 @@ def test_a_band_that_can_hold_nothing_is_refused():
     table = {"ignore_up_to": {"length_mm": 0.3}, "bands": [{"length_mm": 0.2, "allowed": 0}]}
     with pytest.raises(ValidationError, match="can hold nothing"):
         Recipe(name="r", sizes={"point": table})
+
+
+def test_each_reason_is_also_data_that_names_its_defects():
+    defects = [
+        defect(1, score=0.1),
+        defect(0.25),
+        defect(0.25, x=700),
+        defect(1, x=5000, score=0.5),
+    ]
+    recipe, thresholds = Recipe(**TABLE), Thresholds(review=0.3, reject=0.6)
+    judged = judge(defects, (), (), PROOF, recipe, thresholds)
+    assert [(ground.code, ground.defects) for ground in judged.grounds] == [
+        ("too_many_in_band", (1, 2)),
+        ("too_close", (1, 2)),
+        ("possible_defect", (3,)),
+    ]
+    assert judged.grounds[1].values == {"gap_mm": pytest.approx(4.9), "least_mm": 10}
+    assert judged.reasons == tuple(ground.message for ground in judged.grounds)

@@ -1,4 +1,4 @@
-"""The second format: attempts, tickets, the outbox, tallies, reviews, recipes. No record changes."""
+"""The second format: attempts, tickets, outbox, tallies, reviews, recipes. No record changes."""
 
 import logging
 
