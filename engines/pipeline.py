@@ -20,18 +20,19 @@ from engines.known_answer import check_known_answer
 from engines.model import OUTLINER, Model
 from engines.stopwatch import STAGES as STAGES
 from engines.stopwatch import Stopwatch, TimedRows
-from engines.sweep import sweep
+from engines.sweep import Band, sweep
 from engines.tally import Tally
 from engines.workers import Workers, usable_cores
 from inspection.appearance import FAULT_CODES as APPEARANCE_FAULTS
 from inspection.appearance import Appearance, Findings
+from inspection.candidates import least_kept
 from inspection.geometry import Box
 from inspection.recipes import Recipe
 from inspection.records import InputError
 from inspection.results import Coverage, Fault, Provenance, Result, Verdict
 from inspection.rows import Pixels, Rows, RowsMissingError
 from inspection.rules import judge
-from inspection.stitching import Stitched
+from inspection.stitching import Stitched, unmeasured
 from inspection.tiling import Grid
 from inspection.tracing import WINDOW_PX
 
@@ -56,6 +57,8 @@ class Options:
     """Whether the next panel is being held up. A filthy plate is then judged as far as it got."""
     background: bool = False
     """Yield the cores to every inspection that is not in the background."""
+    witness: Callable[[Grid, Band, Rows], None] | None = None
+    """Is shown each finished band while its rows are held. It must be quick, and not raise."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,7 @@ class Inspector:
         """
         started_s, options, card = time.monotonic(), options or Options(), self.model.card
         self.model.check_recipe(recipe)
-        thresholds, request = recipe.thresholds or card.thresholds, self._request(recipe, options)
+        thresholds, request = recipe.thresholds or card.thresholds, self.request(recipe, options)
         timed, deadline = Stopwatch(), Deadline(options.deadline_s, options.in_the_way)
         rows = TimedRows(rows, timed)
         appearance, tally = Appearance(rows, recipe, card.appearance), None
@@ -121,12 +124,14 @@ class Inspector:
                 grid = Grid(appearance.locate(), card.tile_px, recipe.overlap_px)
             outliner = partial(self._outline, request.rank - 1, deadline)
             kept = Crops(None if options.deadline_s is None else LIVE_CROPS)
-            tally = Tally(grid, self.model, thresholds, outliner, deadline, kept)
+            tally = Tally(grid, self.model, thresholds, outliner, deadline, kept, options.min_score)
             jobs = self.backend, request, appearance, self._workers, deadline
             with timed("detect"), closing(sweep(rows, grid, *jobs)) as bands:
                 for band in bands:
                     with timed("trace"):
                         tally.add(band)
+                    if options.witness:
+                        options.witness(grid, band, rows)
                     rows.release(tally.first_row_needed)
         rows.release(rows.height if faults else grid.region.bottom)
 
@@ -150,17 +155,22 @@ class Inspector:
         if coverage.tiles_overflowed:
             message = f"{coverage.tiles_overflowed} tiles held more candidates than can be listed"
             faults.append(Fault(code="overflow", message=message))
+        top = coverage.region_xyxy.top if coverage.region_xyxy else 0
+        anomalies = (*findings.anomalies, *unmeasured(stitched, thresholds, top))
         with timed("rules"):
-            verdict, reasons = judge(
-                defects, findings.anomalies, faults, coverage, recipe, thresholds, card.proven
-            )
+            judged = judge(defects, anomalies, faults, coverage, recipe, thresholds, card.proven)
+        whole = None if faults else tally
+        candidates, candidates_from = whole.candidates(recipe.mm_per_px) if whole else ((), None)
         thumbnail = appearance.thumbnail() if coverage.rows else None
         result = Result(
-            verdict=verdict,
-            reasons=reasons,
+            verdict=judged.verdict,
+            reasons=judged.reasons,
+            grounds=judged.grounds,
+            candidates=candidates,
+            candidates_from=candidates_from,
             seconds=round(time.monotonic() - started_s, 4),
             defects=defects,
-            anomalies=findings.anomalies,
+            anomalies=anomalies,
             faults=tuple(faults),
             coverage=coverage,
             provenance=self.provenance(recipe, options, rows.simulated),
@@ -186,7 +196,8 @@ class Inspector:
             )
         )
 
-    def _request(self, recipe: Recipe, options: Options) -> Request:
+    def request(self, recipe: Recipe, options: Options) -> Request:
+        """What the back end is asked for each tile."""
         card = self.model.card
         least_score = min(
             (recipe.thresholds or card.thresholds).review,
@@ -197,6 +208,7 @@ class Inspector:
             options.dense or options.min_score is not None or least_score < card.thresholds.review
         )
         threshold = card.screen.threshold if self.backend.screens and not dense else None
+        least_score = min(least_score, least_kept(card.thresholds))
         return Request(least_score, threshold, rank=3 if options.background else 1)
 
     def provenance(self, recipe: Recipe, options: Options, simulated: bool = False) -> Provenance:
@@ -206,7 +218,7 @@ class Inspector:
             recipe=recipe.name,
             recipe_sha256=recipe.sha256,
             backend=self.backend.name,
-            dense=self._request(recipe, options).screen_threshold is None,
+            dense=self.request(recipe, options).screen_threshold is None,
             simulated_camera=simulated,
             simulated_model=self.model.card.trained_on.simulated_only,
         )

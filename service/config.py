@@ -17,6 +17,7 @@ from inspection.recipes import Recipe
 from inspection.records import InputError, Record
 from service.mqtt import MqttSettings
 from service.plc.settings import PlcSettings
+from service.proof.settings import ProofSettings
 from service.recipes import load_recipe, recipe_book
 from service.shifts import Shifts
 from service.store.evidence import EvidenceSettings
@@ -61,6 +62,7 @@ class Config(Record):
     plc: PlcSettings | None = None
     mqtt: MqttSettings | None = None
     evidence: EvidenceSettings = EvidenceSettings()
+    proof: ProofSettings = ProofSettings()
     shifts: Shifts = Shifts()
 
     @field_validator("name")

@@ -21,8 +21,12 @@ from camera.feed import Feed, LivePanel
 from engines.pipeline import FAULT_CODES as PANEL_FAULTS
 from engines.pipeline import Inspection
 from engines.stopwatch import STAGES
+from inspection.recipes import Recipe
 from inspection.results import Provenance, Verdict
 from service.panels import Panel
+from service.proof.drift import ALARM_AT
+from service.proof.prover import Prover
+from service.proof.report import state_of
 from service.store.evidence import Evidence
 from service.trends import WINDOW_PANELS, Trends
 
@@ -53,7 +57,7 @@ class Metrics:
         self.registry.register(_OfStation(self._own, name))
         self.line = line
         """What judges the line's panels. Set it when the recipe changes."""
-        self._trends = trends = Trends()
+        self.trends = trends = Trends()
         counter, gauge, histogram = self._counter, self._gauge, self._histogram
 
         self._panels = counter("panels", "Panels from the line.", "verdict")
@@ -124,6 +128,10 @@ class Metrics:
         dropped = partial(CounterMetricFamily, "aoi_evidence_dropped", "Panels left unpictured.")
         self._own.register(_Collected(lambda: [dropped(evidence.dropped)]))
 
+    def watch_proof(self, prover: Prover, recipe: Callable[[], Recipe]) -> None:
+        """Call once. `recipe` gives the line's."""
+        self._own.register(_Collected(lambda: _about_the_proof(prover, recipe())))
+
     def watch_mqtt(self, publisher: "Publisher") -> None:
         """Call once, and only if there is a broker."""
         self._watch("mqtt_connected", "1 while the broker answers.", lambda: publisher.connected)
@@ -138,7 +146,7 @@ class Metrics:
 
     def count_verdict(self, panel: Panel) -> None:
         """Call for each stored panel of the line, scanned or not."""
-        self._trends.observe(panel)
+        self.trends.observe(panel)
         self._panels.labels(panel.verdict).inc()
         self._tiles.inc(panel.coverage.tiles)
         self._to_detector.inc(panel.coverage.tiles_to_detector)
@@ -190,6 +198,27 @@ def _about_the_feed(feed: Feed) -> Iterator[Metric]:
     for code, count in counts.items():
         faults.add_metric([code], count)
     yield faults
+
+
+def _about_the_proof(prover: Prover, recipe: Recipe) -> Iterator[Metric]:
+    proof = prover.sensitivity
+    watch, latest = proof.watch_of(recipe), proof.latest
+    state = state_of(proof, watch)
+    for name, text, count in (
+        ("probes", "Defects painted into copies of live tiles.", proof.painted),
+        ("probes_found", "Of those, the ones that were found.", proof.found),
+        ("audited_tiles", "Tiles that the screen cleared and the detector saw.", proof.audited),
+    ):
+        yield CounterMetricFamily(f"aoi_{name}", text, count)
+    for name, text, value in (
+        ("probes_watching", "1 if probes can show a drop.", state in ("watching", "dropped")),
+        ("sensitivity_evidence_ratio", "Of a drop; 1 raises the alarm.", watch.score / ALARM_AT),
+        ("sensitivity_dropped", "1 while the alarm stands.", state == "dropped"),
+        ("blur_pixels", "Beyond the usual, as a sigma.", latest.blur_px if latest else math.nan),
+        ("screen_missed", "1 while a miss by the screen stands.", proof.miss is not None),
+        ("failed_golden_plates", "Whose last check failed.", len(prover.golden.failed)),
+    ):
+        yield GaugeMetricFamily(f"aoi_{name}", text, value)
 
 
 class _Collected(Collector):

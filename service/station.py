@@ -23,7 +23,9 @@ from service.line.loop import LineLoop
 from service.line.recorder import Listener, Recorder
 from service.metrics import Metrics
 from service.mqtt import Publisher
+from service.notices import Notice
 from service.panels import Panel, Pass
+from service.proof.prover import Prover
 from service.store.database import Database, StoreError
 from service.store.evidence import Evidence
 from service.store.search import Search
@@ -41,7 +43,7 @@ class Station:
     """As a context, it runs the source's process, the line's thread, and the links to the plant."""
 
     def __init__(self, config: Config, announce: Listener = lambda _: None) -> None:
-        self.config, self._options = config, Options(config.dense)
+        self.config = config
         self.listeners: set[Listener] = {announce}
         """Each hears of every panel once its record is on disk. None may block."""
         self.holds: dict[str, str] = {}
@@ -52,7 +54,6 @@ class Station:
         self._refused_reload: str | None = None
         model = load_model(config.model)
         self.changeover = Changeover(config, model)
-        source = self.changeover.current.source
         with ExitStack() as parts:
             parts.enter_context(holding(config.data_dir))
             # Compiling the networks takes longest, and leaves the interpreter free.
@@ -60,6 +61,7 @@ class Station:
                 loading = pool.submit(Inspector, model, config.backend)
                 try:
                     self._open_store(parts)
+                    source = self.changeover.current.source
                     budget_s = config.budget_s - min(_STORING_S, config.budget_s / 10)
                     self.feed = Feed(source, config.ring_height, budget_s) if source else None
                 finally:
@@ -81,27 +83,42 @@ class Station:
             raise self._loop.lost
 
     @property
+    def notices(self) -> tuple[Notice, ...]:
+        """All that needs someone's hand; first what withholds Ready."""
+        problems = (
+            ("stopping", "the station is stopping" if self.stopping.is_set() else None),
+            ("backend", self._loop.backend_problem),
+            ("camera", self.feed.problem if self.feed else None),
+            ("store", self._recorder.problem),
+            *self.holds.copy().items(),
+            ("loop", None if self.moving else "the station loop is not running"),
+        )
+        disorder = self.handshake.out_of_step if self.plc and self.handshake else None
+        remedy = "empty the path to the camera, then have the PLC pulse Path clear"
+        alarms = (
+            *(("optics", alarm) for alarm in self._loop.optics_alarms),
+            ("reload", self._refused_reload),
+            ("plc", self.plc.problem if self.plc else None),
+            ("out_of_step", disorder and f"{disorder}: {remedy}"),
+            ("mqtt", self._publisher.problem if self._publisher else None),
+        )
+        notices = [
+            Notice(code=code, message=message, blocks=blocks)
+            for blocks, group in ((True, problems), (False, alarms))
+            for code, message in group
+            if message
+        ]
+        return tuple(sorted(notices + self.prover.notices, key=lambda notice: not notice.blocks))
+
+    @property
     def problems(self) -> list[str]:
         """Why no plate can be judged now; empty when one can."""
-        problems = (
-            "the station is stopping" if self.stopping.is_set() else None,
-            self._loop.backend_problem,
-            self.feed.problem if self.feed else None,
-            self._recorder.problem,
-            *self.holds.copy().values(),
-            None if self.moving else "the station loop is not running",
-        )
-        return [problem for problem in problems if problem]
+        return [notice.message for notice in self.notices if notice.blocks]
 
     @property
     def alarms(self) -> tuple[str, ...]:
         """What needs someone's hand, though plates can still be judged."""
-        others = (
-            self._refused_reload,
-            self.plc.problem if self.plc else None,
-            self._publisher.problem if self._publisher else None,
-        )
-        return (*self._loop.optics_alarms, *filter(None, others))
+        return tuple(notice.message for notice in self.notices if not notice.blocks)
 
     @property
     def moving(self) -> bool:
@@ -139,7 +156,8 @@ class Station:
     ) -> Panel:
         """Raises StoreError, and InputError for a recipe that does not suit the model."""
         self.inspector.model.check_recipe(recipe)
-        options = Options(dense=self.config.dense, background=True)
+        distrusted = self.prover.sensitivity.miss is not None
+        options = Options(dense=self.config.dense or distrusted, background=True)
         inspection = inspect_file(self.inspector, path, recipe, options, bit_depth)
         self._loop.watch_backend(inspection)
         panel = self._recorder.store(inspection, part, inspection.result.seconds)
@@ -156,9 +174,11 @@ class Station:
         if config.mqtt:
             self._publisher = publisher = Publisher(config.mqtt, config.name, self.database)
             self.listeners.add(lambda _: publisher.wake())
+        self.changeover.keep_versions(self.database)
 
     def _connect_line(self, parts: ExitStack) -> None:
         config, feed = self.config, self.feed
+        self.prover = prover = Prover(config, self.inspector)
         self.metrics = metrics = Metrics(
             feed,
             config.budget_s,
@@ -168,6 +188,8 @@ class Station:
             fault_codes=FAULT_CODES,
         )
         metrics.watch_evidence(self.evidence)
+        metrics.watch_proof(prover, lambda: self.changeover.current.recipe)
+        prover.changed = lambda: setattr(metrics, "line", self.provenance)
         recorder = Recorder(self.database, metrics, self.listeners)
         self._recorder = parts.enter_context(closing(recorder))
         self.changeover.changed = self._change_over
@@ -178,7 +200,7 @@ class Station:
                 config, feed, self.changeover, recorder, self._error, lambda: self.problems
             )
             line = feed, self.handshake
-        self._loop = LineLoop(line, self.inspector, config.dense, recorder, self.evidence, metrics)
+        self._loop = LineLoop(line, self.inspector, prover, recorder, self.evidence, metrics)
 
     def _start(self, parts: ExitStack) -> None:
         """The parts stop in the opposite order, so the PLC and the broker hear the last verdict."""
@@ -193,6 +215,7 @@ class Station:
             self.metrics.watch_plc(lambda: not link.problem)
         if self.handshake:
             parts.callback(self.handshake.close)
+        parts.enter_context(self.prover)
         self._loop.start()
         parts.callback(self._loop.stop)
         if self.feed:
@@ -208,8 +231,8 @@ class Station:
         for panel in interrupted:
             self._recorder.tell(panel)
         if self.handshake:
-            for last in self.database.search(Search(origin="line", limit=1)).items:
-                self.handshake.resume_after(last)
+            last = self.database.search(Search(origin="line", limit=20)).items
+            self.handshake.resume_after(*last)
         return interrupted
 
     def _change_over(self, setup: Setup) -> None:
@@ -221,6 +244,10 @@ class Station:
     @property
     def _simulated(self) -> bool:
         return bool(self.config.camera and self.config.camera.simulated)
+
+    @property
+    def _options(self) -> Options:
+        return Options(self.prover.dense)
 
     def _provenance(self, recipe: Recipe) -> Provenance:
         return self.inspector.provenance(recipe, self._options, self._simulated)

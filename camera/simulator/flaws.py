@@ -39,6 +39,15 @@ class Shape:
         x, y = self.x[self.depth_px > 0], self.y[self.depth_px > 0]
         return Box(int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1)
 
+    def softened(self, softness_px: float) -> Floats:
+        """How strongly each pixel shows the defect through a lens in focus, from 0 to 1."""
+        # The logistic curve stands in for a Gaussian blur's edge; a narrow shape has two edges.
+        near, far = (
+            0.5 + 0.5 * np.tanh(depth / (2 * softness_px))
+            for depth in (self.depth_px, self.depth_px - self.width_px)
+        )
+        return (near - far).astype(np.float32)
+
     def moved(self, dx: int, dy: int) -> "Shape":
         return replace(self, x=self.x + dx, y=self.y + dy)
 
@@ -131,12 +140,7 @@ def random_shape(
 def shade(shape: Shape, look: Look, rng: np.random.Generator) -> Flaw:
     """Make a shape bright or dark, most often faintly so."""
     softness = 0.6 * (rng.uniform(0.5, 1.0) if rng.random() < 0.85 else rng.uniform(0.1, 0.5))
-    # The logistic curve stands in for the edge of a Gaussian blur; a narrow shape has two edges.
-    near, far = (
-        0.5 + 0.5 * np.tanh(depth / (2 * softness))
-        for depth in (shape.depth_px, shape.depth_px - shape.width_px)
-    )
-    alpha = (near - far).astype(np.float32)
+    alpha = shape.softened(softness)
     tiny = shape.kind == "point" and shape.width_px < SMALLEST_RATED_PX - 1
     mode = rng.random()
     if mode < 0.08:  # Opaque: hides the dots behind it.

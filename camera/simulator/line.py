@@ -4,13 +4,15 @@ import itertools
 import secrets
 import time
 import zlib
+from functools import partial
 from typing import Literal, Self
 
 import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
-from camera.simulator.plates import FRAME_WH, PLATE, SimulatedFrame
+from camera.simulator.defocus import Defocus, render_defocused
+from camera.simulator.plates import FRAME_WH, PLATE, SimulatedFrame, product_look
 from camera.writer import STILL_SCANNING, PanelWriter
 from inspection.recipes import Roi
 from inspection.records import Record
@@ -33,6 +35,9 @@ class SimulatedLine(Record):
     columns: int = Field(FRAME_WH[0], gt=0, le=65_536)
     rows: int = Field(FRAME_WH[1], gt=0, le=1_000_000)
     plate: Roi = Roi(left=PLATE.left, top=PLATE.top, width=PLATE.width, height=PLATE.height)
+    product: int | None = Field(None, ge=0)
+    """Gives every plate the look of this number, as on a real line. None gives each its own."""
+    defocus: Defocus = Defocus()
 
     @model_validator(mode="after")
     def _plate_in_frame(self) -> Self:
@@ -52,7 +57,9 @@ class SimulatedLine(Record):
         """The frame of the part `SIM-<seed>-<number>`, with its true defects."""
         rng = np.random.default_rng((seed, number, 0))
         defects = int(rng.integers(self.max_defects)) + 1 if rng.random() < self.bad_share else 0
-        return SimulatedFrame((seed, number, 1), defects, (self.columns, self.rows), self.plate.box)
+        look = None if self.product is None else product_look(np.random.default_rng(self.product))
+        frame_wh = self.columns, self.rows
+        return SimulatedFrame((seed, number, 1), defects, frame_wh, self.plate.box, look)
 
     def frame_of(self, seed: int, part_id: str) -> SimulatedFrame:
         """The frame of a triggered part. A rescan shows the same plate."""
@@ -72,10 +79,11 @@ class SimulatedLine(Record):
             _sleep_until(due_s)
             due_s = time.monotonic() + self.period_s
             writer.begin(self.rows, f"SIM-{seed}-{number}")
-            self._scan(frame, writer)
+            self._scan(frame, number, writer)
 
     def _follow_triggers(self, seed: int, writer: PanelWriter) -> None:
         parts: list[str] = []
+        numbers = itertools.count(1)
 
         def start(part_id: str | None) -> str | None:
             if parts:
@@ -88,16 +96,17 @@ class SimulatedLine(Record):
             writer.promise(_HANG_S)
             writer.answer_triggers(start, _BEAT_S)
             if parts:
-                self._scan(self.frame_of(seed, parts[0]), writer)
+                self._scan(self.frame_of(seed, parts[0]), next(numbers), writer)
                 parts.clear()
 
-    def _scan(self, frame: SimulatedFrame, writer: PanelWriter) -> None:
+    def _scan(self, frame: SimulatedFrame, number: int, writer: PanelWriter) -> None:
+        render = partial(render_defocused, frame, self.defocus.sigma_px(number))
         started_s = time.monotonic()
         for top in range(0, self.rows, _BLOCK_ROWS):
             bottom = min(top + _BLOCK_ROWS, self.rows)
             _sleep_until(started_s + bottom / self.line_rate_hz)
             writer.answer_triggers(lambda _: STILL_SCANNING)
-            writer.write(bottom - top, lambda done, out, top=top: frame.render(top + done, out))  # type: ignore[misc]
+            writer.write(bottom - top, lambda done, out, top=top: render(top + done, out))  # type: ignore[misc]
             if self.triggered and not writer.rows_left:
                 return
 

@@ -32,10 +32,12 @@ class SimulatedFrame:
         defects: int,
         frame_wh: tuple[int, int] = FRAME_WH,
         plate: Box = PLATE,
+        look: Look | None = None,
     ) -> None:
+        """Without `look`, the seed chooses one."""
         rng = np.random.default_rng(seed)
         (self.width, self.height), self.plate = frame_wh, plate
-        self.look = _with_dots_apart(surface.random_look(rng, grading=0.4))
+        self.look = look or product_look(rng)
         self._strip = _periodic_strip(self.look, plate.height, rng)
         falloff = 1 - rng.uniform(0.05, 0.3) * np.linspace(-1, 1, plate.width) ** 2
         gain = falloff * surface.column_gain(self.look, plate.width, rng) * rng.uniform(0.9, 1.1)
@@ -70,8 +72,9 @@ class SimulatedFrame:
         return frame
 
 
-def _with_dots_apart(look: Look) -> Look:
+def product_look(rng: np.random.Generator) -> Look:
     """Dots that run together look like defects. Training sees such looks, the line does not."""
+    look = surface.random_look(rng, grading=0.4)
     pitch_px = min(look.pitch_px) * look.row_spacing
     sigma_px = max(min(look.dot_sigma_px, pitch_px / _SIGMAS_APART), 1.0)
     room = max(1 - _SIGMAS_APART * sigma_px / pitch_px, 0)

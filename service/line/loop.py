@@ -15,6 +15,7 @@ from service.line.handshake import Handshake
 from service.line.recorder import Recorder
 from service.metrics import Metrics
 from service.panels import Panel
+from service.proof.prover import Prover
 from service.store.evidence import Evidence
 
 STUCK_AFTER_S = 10
@@ -31,12 +32,12 @@ class LineLoop:
         self,
         line: tuple[Feed, Handshake] | None,
         inspector: Inspector,
-        dense: bool,
+        prover: Prover,
         recorder: Recorder,
         evidence: Evidence,
         metrics: Metrics,
     ) -> None:
-        self._line, self._inspector, self._dense = line, inspector, dense
+        self._line, self._inspector, self._prover = line, inspector, prover
         self._recorder, self._evidence, self._metrics = recorder, evidence, metrics
         self.backend_problem: str | None = None
         self.lost: BackendLostError | None = None
@@ -84,7 +85,11 @@ class LineLoop:
         if self._line:
             feed, handshake = self._line
             handshake.expire()
-            if rows := feed.next_panel(wait_s):
+            if not (rows := feed.next_panel(0)):
+                self._prover.set_idle(True)
+                rows = feed.next_panel(wait_s)
+            if rows:
+                self._prover.set_idle(False)
                 self._judge(rows, feed, handshake)
         else:
             self._stopping.wait(wait_s)
@@ -95,7 +100,15 @@ class LineLoop:
 
     def _judge(self, rows: LivePanel, feed: Feed, handshake: Handshake) -> None:
         self._due_s, visit = max(self._due_s, rows.deadline_s), handshake.visit_of(rows)
-        options = Options(self._dense, deadline_s=rows.deadline_s, in_the_way=lambda: feed.held_up)
+        passage = self._prover.before(visit.recipe, visit.part.part_id, rows.first_row_s)
+        if passage.golden:
+            visit.part = visit.part.model_copy(update={"origin": "golden"})
+        options = Options(
+            self._prover.dense,
+            deadline_s=rows.deadline_s,
+            in_the_way=lambda: feed.held_up,
+            witness=passage.sample.witness if passage.sample else None,
+        )
         try:
             inspection = self._inspector.inspect(rows, visit.recipe, options)
         except Exception as error:
@@ -105,10 +118,14 @@ class LineLoop:
         finally:
             rows.release(rows.height)
         self.watch_backend(inspection)
-        if panel := handshake.conclude(visit, inspection, rows.first_row_s):
+        inspection = self._prover.release(passage, inspection)
+        panel = handshake.conclude(visit, inspection, rows.first_row_s)
+        self._prover.after(passage, panel)
+        if panel:
             self._metrics.measure_scan(rows, inspection, time.monotonic())
             self._evidence.save_later(panel.id, inspection)
-            self._watch_optics(panel)
+            if not passage.golden:  # Its defects keep their places, as dirt on the optics does.
+                self._watch_optics(panel)
             self._recorder.tell(panel)
         result = inspection.result
         if not result.coverage.tiles and any(fault.code == "deadline" for fault in result.faults):

@@ -69,7 +69,7 @@ class Recorder:
         with self._telling:
             if panel.origin == "line":
                 self._metrics.count_verdict(panel)
-            else:
+            elif panel.origin == "upload":
                 self._metrics.count_upload(panel)
         for listener in self._listeners.copy():
             try:
