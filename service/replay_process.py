@@ -34,7 +34,7 @@ async def replay_apart(job: Job) -> Replay:
 
 
 def _main() -> None:
-    os.nice(19)
+    os.nice(10)  # Enough to yield to the line, but not to starve while it is busy.
     job = Job.model_validate_json(sys.stdin.buffer.read())
     with reading_only(job.database) as engine:
         report = replay(engine, Model(Path(), job.card), job.name, job.draft, job.scope)

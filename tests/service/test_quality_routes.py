@@ -108,9 +108,8 @@ def test_reviewed_crops_are_a_data_set_that_training_reads(web, tmp_path):
     samples = sorted(catalog.evaluation, key=lambda sample: sample.name)
     kinds = [[catalog.classes[mark.kind] for mark in sample.marks] for sample in samples]
     assert kinds == [["point"], [], ["dust"]]
-    left, top, right, bottom = map(round, samples[0].marks[0].box)
-    bright = samples[0].scene(1).pixels > 200
-    assert bright[top:bottom, left:right].sum() == bright.sum() > 0
+    (real,), bright = samples[0].marks, samples[0].scene(1).pixels > 200
+    assert bright[real.y, real.x].sum() == bright.sum() > 0
 
 
 def test_a_version_downloads_as_the_file_that_it_is(web, tmp_path):

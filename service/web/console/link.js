@@ -15,7 +15,7 @@ export const link = {
   on: (name, listener, signal) => events.addEventListener(name, (event) => listener(event.detail), { signal }),
   /** By the station's clock, which may differ from this machine's. */
   now: () => Date.parse(link.state.now) + performance.now() - heardAt,
-  restart: () => attempt.abort(),
+  restart: () => attempt?.abort(),
 };
 
 const tell = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
@@ -58,15 +58,12 @@ async function listen() {
 
 export async function connect() {
   addEventListener("offline", link.restart);
-  // A sleeping machine runs no timers, and wakes with its old screen.
-  document.addEventListener("visibilitychange", () => {
-    if (link.state && Date.now() - wokeAt > SILENCE_MS) link.restart();
-  });
-  let wokeAt = Date.now();
-  link.on("station", () => (wokeAt = Date.now()));
+  // A hidden tab lets go: a browser opens only six connections to one host, and may stop its timers.
+  document.addEventListener("visibilitychange", () => document.hidden && link.restart());
   for (;;) {
+    while (document.hidden) await new Promise((shown) => document.addEventListener("visibilitychange", shown, { once: true }));
     const error = await listen().catch((cause) => cause);
-    become(error?.status === 401 ? "locked" : "lost");
-    await pause(RETRY_MS);
+    become(error?.status === 401 ? "locked" : document.hidden ? "connecting" : "lost");
+    if (!document.hidden) await pause(RETRY_MS);
   }
 }

@@ -15,6 +15,7 @@ import { signedIn, signOut } from "./sign-in.js";
 
 const PAGES = { live, review, trends, recipes, proof, panels: (root, at) => (at.id ? panel : search)(root, at) };
 let leaving = new AbortController();
+let whole = false;
 
 function address() {
   const [, name, id, filters] = /^#\/(\w+)(?:\/(\d+))?(?:\?(.*))?$/.exec(location.hash) ?? [];
@@ -29,6 +30,7 @@ async function show() {
   const at = { ...address(), signal };
   const root = h(`.page.${at.name}`);
   document.documentElement.lang = locale();
+  whole = false;
   dismiss();
   shell();
   fill(document.getElementById("page"), root);
@@ -38,6 +40,7 @@ async function show() {
   } else if (link.state || (at.name === "live" && link.status === "lost")) {
     try {
       await PAGES[at.name](root, at);
+      whole ||= !signal.aborted;
     } catch (error) {
       if (!signal.aborted) fill(root, card(".alone", null, failure(error), button(t("retry"), show)));
     }
@@ -50,7 +53,7 @@ addEventListener("session", shell);
 link.on("station", shell);
 link.on("status", (status) => {
   // Other pages show the past, which a lost link does not outdate.
-  if (status === "lost" && address().name !== "live") shell();
+  if (whole && status !== "locked" && address().name !== "live") shell();
   else show();
 });
 connect();

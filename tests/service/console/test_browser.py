@@ -216,6 +216,22 @@ def test_a_failed_golden_plate_takes_the_verdict_off_the_screen(page, web):
     expect(page.locator("#health")).to_have_text("Ready")
 
 
+def test_a_hidden_tab_drops_its_verdict_and_catches_up(page, web):
+    def hide(hidden):
+        page.evaluate(
+            f"Object.defineProperty(document, 'hidden', {{value: {hidden}, configurable: true}})"
+        )
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+    scan(web, "OK")
+    show(page, web.base_url, "live")
+    hide("true")
+    expect(page.locator("#verdict")).to_have_count(0)
+    scan(web, "NG")
+    hide("false")
+    expect(page.locator("#verdict")).to_have_text("NG")
+
+
 def test_an_ok_leaves_the_screen_when_the_station_falls_silent(page, web):
     scan(web, "OK")
     show(page, web.base_url, "live")

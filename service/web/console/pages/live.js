@@ -101,7 +101,7 @@ export default async function live(root, { signal }) {
   link.on("panel", (newer) => (take(newer), refreshLists()), signal);
   const shiftChange = setInterval(refreshLists, 30_000);
   signal.addEventListener("abort", () => clearInterval(shiftChange));
-  const [, ...newest] = await Promise.all([drawLists(), ...origins.map((each) => get("panels", { origin: each, limit: 1 }, signal))]);
+  const [, ...newest] = await Promise.all([refreshLists(), ...origins.map((each) => get("panels", { origin: each, limit: 1 }, signal))]);
   newest.flatMap(({ items }) => items).forEach(take);
   drawHero();
   drawCycle();

@@ -5,6 +5,7 @@ import { button, card, field, fill, form, h, select, svg } from "../dom.js";
 import { count, stamp } from "../format.js";
 import { t } from "../language.js";
 import { link } from "../link.js";
+import { differenceList, differences } from "../parts/differences.js";
 import { areas } from "../parts/plate.js";
 import { previewOf } from "../parts/preview.js";
 import { recipeForm } from "../parts/recipe-form.js";
@@ -17,16 +18,6 @@ const text = JSON.stringify;
 const edits = new Map();
 const isChanged = (edit) => differences(edit.base.recipe, edit.draft).length > 0;
 addEventListener("beforeunload", (event) => [...edits.values()].some(isChanged) && event.preventDefault());
-
-/** Every value that differs, as `path: old → new`. Lists count from 1, as in the form. */
-function differences(old, now, path = []) {
-  if (text(old ?? null) === text(now ?? null)) return [];
-  const nested = (value) => value != null && typeof value === "object";
-  if (!nested(old) && !nested(now)) return [`${path.join(".")}: ${old ?? "–"} → ${now ?? "–"}`];
-  return Object.keys({ ...old, ...now }).flatMap((key) => differences(old?.[key], now?.[key], [...path, Array.isArray(old ?? now) ? Number(key) + 1 : key]));
-}
-
-const differenceList = (old, now) => h("ul.differences", {}, differences(old, now).map((line) => h("li", {}, line)));
 
 export default async function recipes(root, at) {
   const { filters, signal } = at;

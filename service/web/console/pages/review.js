@@ -116,7 +116,8 @@ export default async function reviewPage(root, { id, filters, signal }) {
   const decide = (verdict) => inTurn(change, async () => {
     if (verdict === panel.verdict) return record(verdict, "")();
     const marked = [...labelsOf(review).values()];
-    const value = LABELS.filter((label) => marked.includes(label))
+    // Marks are offered as the reason only where they are one.
+    const value = LABELS.filter((label) => marked.includes(label) && marked.includes("real") === (verdict === "NG"))
       .map((label) => `${t(`label.${label}`)} × ${marked.filter((each) => each === label).length}`).join(", ");
     const input = h("input", { name: "reason", value, required: true, maxlength: 1000, autocomplete: "off" });
     fill(asking, form(".stack", ({ reason }) => inTurn(change, record(verdict, reason))(),

@@ -15,7 +15,7 @@ function change({ before, after, panels, reviewed_bad: bad, reviewed_good: good,
   return h(`details.change${escapes ? ".escapes" : ""}`, { open: escapes },
     h("summary", {}, badge(before), "→", badge(after),
       h("span", {}, t("preview.become", { panels: count(panels), after: t(`verdict.${after}`), bad: count(bad), good: count(good) }))),
-    h(".scroll", {}, table([t("part"), "", t("reason")], flips.map(flip))),
+    h(".scroll", {}, table([t("part"), "", t(after === "OK" ? "preview.dropped" : "reason")], flips.map(flip))),
     flips.length < panels && h("p.detail", {}, t("preview.listed", { listed: flips.length })));
 }
 

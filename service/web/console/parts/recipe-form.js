@@ -1,8 +1,7 @@
 // The fields of a recipe. They write straight into the draft.
 import { button, card, field, fill, h, row, table } from "../dom.js";
 import { kindName, t } from "../language.js";
-
-const EDGES = ["left", "top", "right", "bottom"];
+import { EDGES } from "./differences.js";
 
 /** `model` has the model's `thresholds` and `classes`. `changed` is called after every edit. */
 export function recipeForm(draft, model, changed) {

@@ -58,7 +58,7 @@ export class Viewer {
     if (!clientWidth || !clientHeight) return;
     const unit = (this.#perScreenPx = Math.max(width / clientWidth, height / clientHeight));
     this.canvas.style.setProperty("--unit", unit);
-    this.canvas.classList.toggle("close", unit < 0.5);
+    this.canvas.classList.toggle("close", unit < 1);
     if (!this.#mmPerPx) return;
     const length = roundDown(Math.min(clientWidth / 2.5, 160) * unit * this.#mmPerPx);
     this.#bar.textContent = `${length} mm`;

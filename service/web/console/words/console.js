@@ -152,6 +152,7 @@ export default {
   "recipes.versions": ["Versions", "历史版本"],
   "preview": ["Preview", "预览"],
   "preview.become": ["{panels} become {after}; reviewers confirmed {bad} of them bad and {good} good", "{panels} 片变为 {after}；其中复判确认不良 {bad} 片、良品 {good} 片"],
+  "preview.dropped": ["The reason that no longer holds", "不再成立的原因"],
   "preview.flips": ["{flipped} of {panels} panels would get another verdict.", "{panels} 片中有 {flipped} 片的判定会改变。"],
   "preview.last": ["Last {last} panels", "最近 {last} 片"],
   "preview.left_out": ["Left out {panels}: {cause}.", "{panels} 片未回放：{cause}。"],
