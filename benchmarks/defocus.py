@@ -12,6 +12,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,12 @@ from camera.simulator import flaws
 from camera.simulator.defocus import Defocus
 from camera.simulator.line import SimulatedLine
 from camera.simulator.plates import SimulatedFrame
-from inspection.recipes import Roi
+from engines.model import load_model
+from engines.pipeline import Inspector, Options
+from inspection.recipes import Recipe, Roi
 from inspection.results import Verdict
 from inspection.rows import ArrayRows
+from inspection.tiling import Grid
 from service.config import Config
 from service.line.handshake import Announcement
 from service.panels import Panel
@@ -147,6 +151,32 @@ def _cycle(plates: int, whole: bool) -> bool:
     return target("median cycle", measured, "within 2% or 20 ms", met)
 
 
+def _audit(plates: int) -> bool:
+    """How near the detector comes to a false miss, on clean plates of many looks."""
+    line, recipe = SimulatedLine(bad_share=0, **FRAME), Recipe(name="plate", roi=PLATE)
+    scores = []
+    with Inspector(load_model()) as inspector:
+        screened = inspector.request(recipe, Options())
+        dense = replace(screened, screen_threshold=None, least_score=1e-4)
+        grid = Grid(PLATE.box, inspector.model.card.tile_px, recipe.overlap_px)
+        for number in range(plates):
+            pixels = line.frame(_SEED, number).pixels()[..., None]
+            for box in grid.bands:
+                band = pixels[box.top : box.bottom, box.left : box.right]
+                first, second = (
+                    inspector.backend.scan(band, grid.lefts, r) for r in (screened, dense)
+                )
+                for cleared, seen in zip(first, second, strict=True):
+                    candidates = seen.result().candidates
+                    if cleared.result().candidates is None and candidates is not None:
+                        scores.append(float(candidates[:, 4].max(initial=0)))
+        least = inspector.model.card.thresholds.review
+    said = f"{len(scores)} tiles; 99% score under {np.quantile(scores, 0.99):.3f}, and the highest"
+    return target(
+        "clean, cleared tiles", f"{said} {max(scores):.3f}", f"under {least}", max(scores) < least
+    )
+
+
 def main(
     products: int = 4,
     first_product: int = 0,
@@ -158,12 +188,15 @@ def main(
     px_per_plate: float = 0.01,
     timed: int = 10,
     whole_frames: bool = True,
+    audited_plates: int = 2500,
 ) -> None:
     """Exits with 1 if a target is missed."""
     looks = [*range(first_product, first_product + products), *[None] * varied]
     met = [_drift(look, edges, learning, steady, px_per_plate, faint) for look in looks]
     if timed:
         met.append(_cycle(timed, whole_frames))
+    if audited_plates:
+        met.append(_audit(audited_plates))
     sys.exit(not all(met))
 
 

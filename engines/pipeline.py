@@ -176,10 +176,9 @@ class Inspector:
             provenance=self.provenance(recipe, options, rows.simulated),
         )
         crops = tuple(tally.crops.of(clearest) for _, clearest in stitched) if tally else ()
-        imaging = (
-            (findings.light_level, findings.sharpness) if findings.light_level else (None, None)
-        )
-        return Inspection(result, thumbnail, crops, *imaging, timed.stage_s)
+        level = findings.light_level or None
+        sharpness = findings.sharpness if level else None
+        return Inspection(result, thumbnail, crops, level, sharpness, timed.stage_s)
 
     def refusal(
         self, fault: Fault, recipe: Recipe, options: Options | None = None, simulated: bool = False

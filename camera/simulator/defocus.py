@@ -23,6 +23,15 @@ class Defocus(Record):
         return min(max(number - self.after_plates, 0) * self.px_per_plate, self.most_px)
 
 
+def blur_kernel(sigma_px: float) -> surface.Floats:
+    """A Gaussian for one axis. Sampled narrowly it has too little variance, so three taps serve."""
+    side = sigma_px**2 / 2
+    if side <= 0.2:
+        return np.array((side, 1 - 2 * side, side), np.float32)
+    kernel = cv2.getGaussianKernel(2 * math.ceil(4 * sigma_px) + 1, sigma_px)
+    return np.asarray(kernel.ravel(), np.float32)
+
+
 def render_defocused(
     frame: SimulatedFrame, sigma_px: float, top: int, out: NDArray[np.uint8]
 ) -> None:
@@ -30,11 +39,11 @@ def render_defocused(
     if not sigma_px:
         frame.render(top, out)
         return
-    reach = math.ceil(4 * sigma_px)
+    kernel = blur_kernel(sigma_px)
+    reach = len(kernel) // 2
     first, last = max(top - reach, 0), min(top + len(out) + reach, frame.height)
     sharp = np.empty((last - first, frame.width), np.uint8)
     frame.render(first, sharp)
-    kernel = cv2.getGaussianKernel(2 * reach + 1, sigma_px)
     light = cv2.sepFilter2D(sharp, cv2.CV_32F, kernel, kernel)[top - first :][: len(out)]
     smoothed_away = frame.look.noise_sigma * math.sqrt(max(1 - np.square(kernel).sum() ** 2, 0))
     noise = surface.sensor_noise(light.shape, np.random.default_rng((top, int(sharp[0].sum()))))

@@ -156,6 +156,38 @@ groups:
           summary: "The optics of {{ $labels.station }} need cleaning."
           runbook: docs/runbook.md#aoidirtyoptics
 
+  - name: aoi-proof
+    rules:
+      - alert: AoiSensitivityDropped
+        expr: aoi_sensitivity_dropped > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.station }} finds faint defects less well than before."
+          runbook: docs/runbook.md#aoisensitivitydropped
+
+      - alert: AoiScreenMissed
+        expr: aoi_screen_missed > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The screen of {{ $labels.station }} cleared a tile that held a defect."
+          runbook: docs/runbook.md#aoiscreenmissed
+
+      - alert: AoiGoldenPlateFailed
+        expr: aoi_failed_golden_plates > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A golden plate failed its check on {{ $labels.station }}."
+          runbook: docs/runbook.md#aoigoldenplatefailed
+
+      - alert: AoiProbesStalled
+        expr: |
+          aoi_probes_watching == 1 and on (station) increase(aoi_probes_total[1h]) == 0
+          and on (station) sum by (station) (increase(aoi_panels_total{verdict="OK"}[1h])) >= 50
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.station }} has passed plates for an hour with no probes."
+          runbook: docs/runbook.md#aoiprobesstalled
+
   - name: aoi-records
     rules:
       - alert: AoiStoreFailing

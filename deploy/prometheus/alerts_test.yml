@@ -282,6 +282,79 @@ tests:
               runbook: docs/runbook.md#aoidirtyoptics
       - {alertname: AoiDirtyOptics, eval_time: 3m, exp_alerts: []}
 
+  - name: AoiSensitivityDropped fires while the finding stands
+    interval: 1m
+    input_series:
+      - {series: 'aoi_sensitivity_dropped{station="bad"}', values: 0 0 1 0}
+      - {series: 'aoi_sensitivity_dropped{station="good"}', values: 0x3}
+    alert_rule_test:
+      - {alertname: AoiSensitivityDropped, eval_time: 1m, exp_alerts: []}
+      - alertname: AoiSensitivityDropped
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, station: bad}
+            exp_annotations:
+              summary: bad finds faint defects less well than before.
+              runbook: docs/runbook.md#aoisensitivitydropped
+      - {alertname: AoiSensitivityDropped, eval_time: 3m, exp_alerts: []}
+
+  - name: AoiScreenMissed fires while the finding stands
+    interval: 1m
+    input_series:
+      - {series: 'aoi_screen_missed{station="bad"}', values: 0 0 1 0}
+      - {series: 'aoi_screen_missed{station="good"}', values: 0x3}
+    alert_rule_test:
+      - {alertname: AoiScreenMissed, eval_time: 1m, exp_alerts: []}
+      - alertname: AoiScreenMissed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, station: bad}
+            exp_annotations:
+              summary: The screen of bad cleared a tile that held a defect.
+              runbook: docs/runbook.md#aoiscreenmissed
+      - {alertname: AoiScreenMissed, eval_time: 3m, exp_alerts: []}
+
+  - name: AoiGoldenPlateFailed fires while the finding stands
+    interval: 1m
+    input_series:
+      - {series: 'aoi_failed_golden_plates{station="bad"}', values: 0 0 1 0}
+      - {series: 'aoi_failed_golden_plates{station="good"}', values: 0x3}
+    alert_rule_test:
+      - {alertname: AoiGoldenPlateFailed, eval_time: 1m, exp_alerts: []}
+      - alertname: AoiGoldenPlateFailed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, station: bad}
+            exp_annotations:
+              summary: A golden plate failed its check on bad.
+              runbook: docs/runbook.md#aoigoldenplatefailed
+      - {alertname: AoiGoldenPlateFailed, eval_time: 3m, exp_alerts: []}
+
+  - name: AoiProbesStalled fires on a running line, unless probes are off or unsuited
+    interval: 1m
+    input_series:
+      - {series: 'aoi_probes_watching{station="bad"}', values: 1x70}
+      - {series: 'aoi_probes_total{station="bad"}', values: 0+28x5 140x64}
+      - {series: 'aoi_panels_total{station="bad", verdict="OK"}', values: 0+2x70}
+      - {series: 'aoi_probes_watching{station="good"}', values: 1x70}
+      - {series: 'aoi_probes_total{station="good"}', values: 0+28x70}
+      - {series: 'aoi_panels_total{station="good", verdict="OK"}', values: 0+2x70}
+      - {series: 'aoi_probes_watching{station="resting"}', values: 1x70}
+      - {series: 'aoi_probes_total{station="resting"}', values: 28x70}
+      - {series: 'aoi_panels_total{station="resting", verdict="OK"}', values: 1x70}
+      - {series: 'aoi_probes_watching{station="unsuited"}', values: 0x70}
+      - {series: 'aoi_probes_total{station="unsuited"}', values: 28x70}
+      - {series: 'aoi_panels_total{station="unsuited", verdict="OK"}', values: 0+2x70}
+    alert_rule_test:
+      - {alertname: AoiProbesStalled, eval_time: 60m, exp_alerts: []}
+      - alertname: AoiProbesStalled
+        eval_time: 68m
+        exp_alerts:
+          - exp_labels: {severity: warning, station: bad}
+            exp_annotations:
+              summary: bad has passed plates for an hour with no probes.
+              runbook: docs/runbook.md#aoiprobesstalled
+
   - name: AoiStoreFailing fires for a quarter of an hour, and not for a counter that a restart reset
     interval: 1m
     input_series:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from camera.simulator import flaws
+from camera.simulator.defocus import blur_kernel
 from engines.card import ClassCard, ModelCard
 from inspection.geometry import Box
 from inspection.recipes import Recipe
@@ -97,8 +98,8 @@ class Stamp:
         alpha: NDArray[np.float32] = np.zeros((around.height, around.width), np.float32)
         lift = self.shape.softened(_SOFTNESS_PX)
         flaws.Flaw(self.shape.moved(-around.left, -around.top), lift * 0, lift).paint(alpha)
-        if blur_px:
-            cv2.GaussianBlur(alpha, (0, 0), blur_px, alpha)
+        kernel = blur_kernel(blur_px)
+        cv2.sepFilter2D(alpha.copy(), -1, kernel, kernel, alpha)
         seen = around & Box(0, 0, tile.shape[1], tile.shape[0])
         inner = seen.moved(-around.left, -around.top)
         change = self.contrast * alpha[inner.top : inner.bottom, inner.left : inner.right, None]

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from engines.pipeline import Inspection, Inspector
+from inspection.grounds import Ground
 from inspection.recipes import Recipe
 from inspection.results import Verdict
 from service.config import Config
@@ -105,9 +106,14 @@ class Prover:
             said = f"golden plate {passage.golden.name} {'passed' if check.passed else 'failed'}"
             _log.log(logging.INFO if check.passed else logging.ERROR, "%s", said)
             verdict = Verdict.REVIEW if result.verdict == Verdict.OK else result.verdict
+            ground = Ground(
+                code="golden_passed" if check.passed else "golden_failed",
+                message=f"{said}; do not ship it",
+            )
             changes: dict[str, object] = {
                 "verdict": verdict,
-                "reasons": (f"{said}; do not ship it", *result.reasons),
+                "reasons": (ground.message, *result.reasons),
+                "grounds": (ground, *result.grounds),
             }
         elif result.verdict in (Verdict.OK, Verdict.REVIEW) and (doubt := self._doubt):
             fault = Code.NOT_READY.fault(f"the station was not ready: {doubt}")

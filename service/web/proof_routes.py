@@ -88,8 +88,9 @@ def check(station: TheStation, name: str, scan: bool = False) -> Listing:
         golden.arm(name)
     if scan:
         first = station.database.get(plate.panel_id)
+        first_id = first.part_id if first else None  # By it, the simulator draws the same plate.
         try:
-            status, refusal = 409, station.trigger(plate.part_id or (first and first.part_id))
+            status, refusal = 409, station.trigger(plate.part_id or first_id)
         except SourceDownError as error:
             status, refusal = 503, str(error)
         if refusal:
