@@ -29,7 +29,7 @@ def main(panels: int = 1_000_000, replayed: int = 50_000) -> None:
 
 
 def _pages(web: httpx.Client, panels: int) -> list[bool]:
-    """Each from a cold start of the page to the first frame with its content."""
+    """Each from navigation to its first full frame, with the console's files in the cache."""
     filthy = min(history.FILTHY_EVERY, panels)
     places = (
         *("live", "panels", f"panels?verdict=NG&lot={history.lot(panels // 2)}"),

@@ -2,14 +2,11 @@
 
 from collections import Counter
 from importlib.metadata import version
-from pathlib import Path
 
 import anyio
 from fastapi import APIRouter, Depends, FastAPI, Response
-from fastapi.responses import FileResponse, PlainTextResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.types import Scope
 
 from inspection.records import Record
 from service.station import Station
@@ -24,24 +21,11 @@ from service.web import (
     upload_routes,
 )
 from service.web.access import OnlyHosts, TheStation, may_change, may_read
+from service.web.console_files import add_console
 from service.web.refusals import refusals
 from service.web.station_state import Readiness, StationState, state_of
 
-_CONSOLE = Path(__file__).with_name("console")
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; "
-    "frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
-    "Cache-Control": "no-cache",  # Or a browser would mix the modules of two releases.
-}
-
 router = APIRouter()
-
-
-class _ConsoleFiles(StaticFiles):
-    async def get_response(self, path: str, scope: Scope) -> Response:
-        response = await super().get_response(path, scope)
-        response.headers.update(_PAGE_HEADERS)
-        return response
 
 
 class Liveness(Record):
@@ -83,11 +67,6 @@ def metrics(station: TheStation) -> Response:
     return Response(generate_latest(station.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
-@router.get("/", include_in_schema=False)
-async def console() -> FileResponse:
-    return FileResponse(_CONSOLE / "index.html", headers=_PAGE_HEADERS)
-
-
 def create_app(station: Station) -> FastAPI:
     # The interactive API pages load their scripts from the internet, so they are not served.
     app = FastAPI(
@@ -110,5 +89,5 @@ def create_app(station: Station) -> FastAPI:
         app.include_router(routes.router)
     if station.config.allowed_hosts:
         app.add_middleware(OnlyHosts, names=station.config.allowed_hosts)
-    app.mount("/console", _ConsoleFiles(directory=_CONSOLE))
+    add_console(app)
     return app

@@ -109,7 +109,8 @@ def test_reviewed_crops_are_a_data_set_that_training_reads(web, tmp_path):
     kinds = [[catalog.classes[mark.kind] for mark in sample.marks] for sample in samples]
     assert kinds == [["point"], [], ["dust"]]
     (real,), bright = samples[0].marks, samples[0].scene(1).pixels > 200
-    assert bright[real.y, real.x].sum() == bright.sum() > 0
+    (left, right), (top, bottom) = real.x, real.y
+    assert bright[top : bottom + 1, left : right + 1].sum() == bright.sum() > 0
 
 
 def test_a_version_downloads_as_the_file_that_it_is(web, tmp_path):

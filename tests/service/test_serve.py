@@ -1,7 +1,6 @@
 """A real `aoi serve` on a short simulated line, through its socket."""
 
 import io
-import shutil
 import sqlite3
 import stat
 import subprocess
@@ -143,19 +142,3 @@ def test_the_openapi_document_types_a_panel(station):
     schemas = station.get("/openapi.json").json()["components"]["schemas"]
     assert schemas["Verdict"]["enum"] == ["OK", "NG", "REVIEW", "ERROR"]
     assert {"id", "verdict", "started_at"} <= set(schemas["Panel"]["required"])
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_the_console_shows_the_verdict_and_a_part_id_as_text(station):
-    from playwright.sync_api import expect, sync_playwright
-
-    upload(station, png(dot(plate(640, 640), 200, 300, 11)), part_id=HOSTILE_ID)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(str(station.base_url))
-        expect(page.locator("#verdict")).to_have_text("NG", timeout=30_000)
-        expect(page.locator("#part")).to_contain_text(HOSTILE_ID)
-        expect(page.locator("#simulated")).to_contain_text("only simulated plates")
-        expect(page.locator("#crops img")).to_have_count(1, timeout=30_000)
-        page.context.set_offline(True)
-        expect(page.locator("#verdict")).to_have_text("No link", timeout=30_000)

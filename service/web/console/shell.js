@@ -22,7 +22,7 @@ function bar(page, redraw) {
     redraw();
   };
   return [
-    h(".brand", {}, h("img", { src: "console/icon.svg", alt: "" }), h("span", {}, link.state?.name ?? "linescan-aoi")),
+    h(".brand", {}, h("img", { src: new URL("icon.svg", import.meta.url), alt: "" }), h("span", {}, link.state?.name ?? "linescan-aoi")),
     h("nav", {}, TABS.map(tab)),
     health(),
     button(isChinese() ? "English" : "中文", language, ".quiet", { id: "language" }),
