@@ -244,3 +244,5 @@ def test_an_ok_leaves_the_screen_when_the_station_falls_silent(page, web):
     finally:
         os.kill(web.pid, signal.SIGCONT)
     expect(page.locator("#verdict")).to_have_text("OK")
+    page.context.set_offline(True)
+    expect(page.locator("#verdict")).to_have_text("No link")
