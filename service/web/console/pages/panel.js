@@ -9,7 +9,7 @@ import { labelsOf, labelTag, reasonList, reviewHistory } from "../parts/reasons.
 import { check, verdictAndDecision } from "../parts/verdicts.js";
 import { centre } from "../parts/viewer.js";
 
-const CROPS_AT_ONCE = 24;
+const CROPS_AT_ONCE = 12;
 
 function proof({ coverage: c }) {
   const of = (done, all) => check(done > 0 && done === all, t("of", { done: count(done), all: count(all) }));

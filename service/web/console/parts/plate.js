@@ -5,7 +5,7 @@ import { size } from "../format.js";
 import { kindName, t } from "../language.js";
 import { centre, grown, picture, placed, Viewer } from "./viewer.js";
 
-const MOST_PINS = 150;
+const MOST_PINS = 80;
 const versions = new Map();
 
 /** The version of the recipe that judged a panel; null for a record from before versions were kept. */
