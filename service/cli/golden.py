@@ -16,7 +16,7 @@ from service.cli.terminal import ConfigOption, JsonOption, printable
 
 app = typer.Typer(help="A running station's golden plates.", no_args_is_help=True)
 
-_Name = Annotated[str, typer.Argument(metavar="NAME")]
+_Name = Annotated[str, typer.Argument(metavar="NAME", help="Letters, digits, spaces and . _ -")]
 _POLL_S = 0.2
 
 

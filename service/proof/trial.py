@@ -100,7 +100,9 @@ class Trial:
     def _place(self, probe: Probe) -> tuple[Tile, Stamp] | None:
         """Wholly in a tile, and clear of all that was found there or is not inspected."""
         rng, tiles = self._sample.rng, self._sample.tiles
-        for tile in (tiles[index] for index in rng.permutation(len(tiles))):
+        shuffled = (tiles[index] for index in rng.permutation(len(tiles)))
+        # A tile that passes the screen anyway would not put the screen to the test.
+        for tile in sorted(shuffled, key=lambda tile: not tile.screened_out):
             for stamp in Stamp.tries(probe, (tile.box.width, tile.box.height), rng):
                 box = stamp.box.moved(tile.box.left, tile.box.top).grown(_CLEARANCE_PX)
                 taken = any((box & other).area for other in (*self._known, *self._ignored))
