@@ -1,67 +1,37 @@
-"""Where Meta-ACON goes, and which schedule trains: time a tile, and loss after equal steps."""
+"""The paper's three additions to YOLOv5s, and both schedules, at equal steps on the simulator."""
 
-import statistics
-import tempfile
-import time
-from pathlib import Path
+import sys
 
-import torch
 import typer
 
-from engines.backends.cpu_network import CpuNetwork, read_graph
-from engines.backends.int8 import measure_ranges
-from networks.ayolov5 import ARCHITECTURES, Ayolov5
-from networks.graphs import ScoredBoxes
-from training.data.simulated import SimulatedPlates, simulated_tiles
-from training.export import export_graph
-from training.lessons import detector_lesson
-from training.schedules import ScheduleName
-from training.trainer import train_lesson
+from benchmarks.costs import costs
+from benchmarks.trials import MODELS, AtOnceOption, ModelsOption, Trial, heading, row, run_trials
 
-RUNS: tuple[tuple[str, ScheduleName], ...] = (
-    ("ayolov5s", "fast"),
-    ("ayolov5s-acon16", "fast"),
-    ("ayolov5s-acon-all", "fast"),
-    ("ayolov5s-no-acon", "fast"),
-    ("ayolov5s", "paper"),
-)
+_RUNS = {
+    "YOLOv5s": ("yolov5s", "fast"),
+    "and the transformer": ("yolov5s-transformer", "fast"),
+    "and coordinate attention": ("ayolov5s-no-acon", "fast"),
+    "and Meta-ACON at stride 32 (the default)": ("ayolov5s", "fast"),
+    "and Meta-ACON everywhere": ("ayolov5s-acon-all", "fast"),
+    "The default, under the paper's SGD": ("ayolov5s", "paper"),
+}
 
 
-def main(steps: int = 200) -> None:
-    """On one core, in processor time. Every run sees the same batches."""
-    torch.set_num_threads(1)
-    for architecture, schedule in RUNS:
-        with tempfile.TemporaryDirectory() as folder:
-            print(
-                f"{architecture}, {schedule}: {_run(architecture, schedule, steps, Path(folder))}"
-            )
-
-
-def _run(architecture: str, schedule: ScheduleName, steps: int, folder: Path) -> str:
-    torch.manual_seed(0)
-    network = Ayolov5(ARCHITECTURES[architecture], channels=1, classes=2)
-    times_s = [time.process_time()]
-    progress = train_lesson(
-        detector_lesson(network),
-        SimulatedPlates(),
-        steps,
-        folder / "detector.pt",
-        lambda _: times_s.append(time.process_time()),
-        schedule,
-        clock=lambda: len(times_s),
-    )
-    path, tiles = folder / "detector.onnx", [scene.pixels for scene in simulated_tiles(9, (0,))]
-    export_graph(ScoredBoxes(network, 640), 640, 1, path)
-    detector = CpuNetwork(path, 640, 1, 1, measure_ranges(read_graph(path, 640, 1), tiles))
-    tile_s = []
-    for tile in tiles:
-        started_s = time.process_time()
-        detector(tile)
-        tile_s.append(time.process_time() - started_s)
-    return (
-        f"loss {progress.loss:.2f}, {(times_s[-1] - times_s[0]) / progress.steps:.2f} s a step, "
-        f"{1000 * statistics.median(tile_s):.0f} ms a tile"
-    )
+def main(
+    steps: int = 1500, at_once: AtOnceOption = 1, models: ModelsOption = MODELS / "design"
+) -> None:
+    """Every run starts from random weights and sees the same batches. Exits with 1 if one fails."""
+    common = "--steps", steps, "--minutes", 1, "--from-scratch", "--detector-only"
+    trials = {
+        Trial(f"{name}.{by}", "simulator", ("--arch", name, "--schedule", by, *common)): title
+        for title, (name, by) in _RUNS.items()
+    }
+    results = list(run_trials(list(trials), models, at_once))
+    heading("Network", "mAP@0.5", "mAP@0.5:0.95", "M weights", "G operations", "Tiles a second")
+    for tried in results:
+        figures = tried.figures
+        row(trials[tried.trial], figures["map50"], figures["map50_95"], *costs(tried.model))
+    sys.exit(len(results) < len(trials))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from networks.blocks import to_score
-from networks.detector import Anchors, Blueprint, Decoder, Detector
+from networks.detector import Anchors, Decoder, Detector
 
 
 class Priors(NamedTuple):

@@ -1,14 +1,26 @@
 """Every detector, by the name that `--arch` takes and a model card records."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Literal
 
 from networks import yolov4
 from networks.ayolov5 import Ayolov5, Design
 from networks.detector import Blueprint, Detector
 from networks.multinet import MultiNet
 from networks.sparse_rcnn import network as sparse
+
+
+@dataclass(frozen=True)
+class Learning:
+    """What the optimiser must know of a network."""
+
+    rate: float = 5e-3
+    """The highest, under the fast schedule."""
+    paces: tuple[tuple[str, float], ...] = ()
+    """Layers, by how their names start, that learn at only a share of the rate."""
+    paper: Literal["SGD", "Adam", "AdamW"] = "SGD"
 
 
 @dataclass(frozen=True)
@@ -20,10 +32,7 @@ class Architecture:
     """The width that the name stands for. With None, the trainer fits it to the time."""
     diou_nms: bool = False
     """Whether duplicates are told apart by the distance of their centres as well as by IoU."""
-    rate: float = 3e-3
-    """The optimiser's highest."""
-    paces: tuple[tuple[str, float], ...] = ()
-    """Layers, by how their names start, that learn at only a share of the rate."""
+    learning: Learning = field(default_factory=Learning)
     whole_tiles: bool = False
     """Whether it must be trained on whole tiles, because it places things by shares of one."""
 
@@ -38,8 +47,8 @@ def _yolov4(design: yolov4.Design, diou_nms: bool = False) -> Architecture:
 
 
 def _sparse_rcnn(design: sparse.Design) -> Architecture:
-    build = partial(sparse.SparseRcnn, design)
-    return Architecture(build, rate=1e-3, paces=(("backbone.", 0.3),), whole_tiles=True)
+    learning = Learning(1e-3, (("backbone.", 0.3),), "AdamW")
+    return Architecture(partial(sparse.SparseRcnn, design), learning=learning, whole_tiles=True)
 
 
 _PLAIN = Design(transformer=False, coordinate_attention=False, meta_acon_strides=())
@@ -75,7 +84,7 @@ ARCHITECTURES = {
     "yolov4-pruned-2": _yolov4(yolov4.PRUNED_2),
     "yolov4-pruned-3": _yolov4(yolov4.PRUNED_3),
     "yolov4-p2": _yolov4(yolov4.FOUR_SCALES, diou_nms=True),
-    "multinet": Architecture(MultiNet),
+    "multinet": Architecture(MultiNet, width=1, learning=Learning(paper="Adam")),
     **{
         name + variant: _sparse_rcnn(replace(design, resnet=resnet))
         for name, resnet in (("sparse-rcnn", 50), ("sparse-rcnn-18", 18))

@@ -41,7 +41,7 @@ class Loader(torch_data.Dataset[dict[str, NDArray[Any]]]):
             batch_size=None,
             sampler=steps,
             num_workers=self._loaders,
-            pin_memory=self._loaders > 0,
+            pin_memory=self._machine.on_gpu,
             multiprocessing_context="fork" if self._loaders else None,
         ):
             yield {name: values.to(device, non_blocking=True) for name, values in batch.items()}

@@ -36,7 +36,7 @@ class Machine:
     @property
     def batch_factor(self) -> int:
         """A GPU takes as long over a small batch as over one that keeps every loader busy."""
-        return min(self.loaders + 1, _LARGEST_BATCH_FACTOR)
+        return min(self.loaders + 3, _LARGEST_BATCH_FACTOR) if self.on_gpu else 1
 
     def agreed(self, value: Value) -> Value:
         """The first process's value. Every process must ask."""

@@ -34,6 +34,7 @@ class Order(Record):
     width: float | None = None
     schedule: ScheduleName = "fast"
     seed: int = 0
+    steps: int | None = None
     start_from: Path | None = None
     from_scratch: bool = False
     detector_only: bool = False

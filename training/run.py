@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from engines.card import ModelCard, Training
 from inspection.records import InputError
+from networks.architectures import ARCHITECTURES
 from training.data.dataset import Dataset
 from training.lessons import Lesson, detector_lesson, outliner_lesson, screen_lesson
 from training.machine import Machine, this_machine
@@ -32,7 +33,7 @@ _SPARE_S = 5.0
 class Reporter(Protocol):
     def say(self, text: str) -> None: ...
 
-    def advance(self, network: str, budget_s: float, progress: Progress) -> None: ...
+    def advance(self, network: str, progress: Progress, done: float) -> None: ...
 
 
 def train_model(
@@ -55,14 +56,18 @@ def train_model(
         calibration = _CALIBRATION_SHARE["dense" if plan.why_dense else "screened"]
         usable_s = (deadline_s - time.monotonic() - _EXPORT_S) * (1 - calibration)
         usable_s = machine.agreed(max(usable_s, 6 * minutes))
-        setting, done = Setting(machine, order.schedule, order.seed), dict[str, Progress]()
+        setting = Setting(machine, order.schedule, order.seed, order.steps)
+        done: dict[str, Progress] = {}
         for lesson in _lessons(plan, networks, data):
             name, began_s = lesson.name, time.monotonic()
             budget_s = usable_s * plan.shares[name]
-            tell = (lambda _: None) if machine.rank else partial(reporter.advance, name, budget_s)
+            tell = (lambda *_: None) if machine.rank else partial(reporter.advance, name)
             checkpoint = out / CHECKPOINTS / f"{name}.pt"
             done[name] = train_lesson(lesson, data, budget_s, checkpoint, tell, setting)
-            deadline_s -= max(done[name].seconds - (time.monotonic() - began_s), 0)
+            # A resumed lesson has had some of its time, and a count of steps may take any.
+            deadline_s -= (budget_s if order.steps else done[name].seconds) - (
+                time.monotonic() - began_s
+            )
     if machine.rank:
         return None
 
@@ -86,7 +91,7 @@ def _lessons(plan: Plan, networks: Networks, data: Dataset) -> Iterator[Lesson]:
     lessons = (
         screen_lesson(networks.screen),
         outliner_lesson(networks.outliner),
-        detector_lesson(detector, objective, data),
+        detector_lesson(detector, objective, data, ARCHITECTURES[plan.architecture]),
     )
     return (lesson for lesson in lessons if lesson.name in plan.shares)
 

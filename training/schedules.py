@@ -2,48 +2,64 @@
 
 import math
 from collections import defaultdict
-from typing import Literal
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
+from networks.architectures import Learning
 from training.machine import has_bf16
 
 ScheduleName = Literal["fast", "paper"]
+Group = dict[str, Any]
 
 _WARM_UP = 0.02
 _WIDEST_ORTHOGONAL = {"cpu": 128, "cuda": 1024}
+_PAPERS: dict[str, tuple[float, float, Callable[[list[Group]], torch.optim.Optimizer]]] = {
+    "SGD": (0.01, 5e-4, partial(torch.optim.SGD, momentum=0.937, nesterov=True)),
+    "Adam": (1e-3, 0, torch.optim.Adam),
+    "AdamW": (1e-4, 1e-4, torch.optim.AdamW),
+}
+"""The highest rate, the weight decay, and the optimiser."""
 
 
 class Schedule:
     """Warm-up, then decay.
 
-    `paper` is the paper's SGD under a cosine. `fast` decays in a straight line; it is Muon (Jordan
-    et al., 2024) for the weights that are narrow enough to orthogonalise cheaply, else AdamW.
+    `paper` is the paper's optimiser under a cosine. `fast` decays in a straight line; it is Muon
+    (Jordan et al., 2024) for the weights that are cheap to orthogonalise, else AdamW.
     """
 
-    def __init__(self, name: ScheduleName, network: nn.Module, rate: float) -> None:
-        learned = [p for p in network.parameters() if p.requires_grad]
-        weights = [p for p in learned if p.ndim > 1]
-        others = {"params": [p for p in learned if p.ndim <= 1], "weight_decay": 0.0}
+    def __init__(self, name: ScheduleName, network: nn.Module, learning: Learning) -> None:
+        paces = {
+            weight: next((pace for start, pace in learning.paces if layer.startswith(start)), 1.0)
+            for layer, weight in network.named_parameters()
+        }
+        vectors = [weight for weight in paces if weight.ndim <= 1]
+        weights = [weight for weight in paces if weight.ndim > 1]
+
+        def groups(chosen: list[nn.Parameter], decay: float, factor: float = 1) -> list[Group]:
+            by_pace: defaultdict[float, list[Tensor]] = defaultdict(list)
+            for weight in chosen:
+                by_pace[paces[weight] * factor].append(weight)
+            return [{"params": w, "pace": p, "weight_decay": decay} for p, w in by_pace.items()]
+
         self._name = name
         self.optimisers: list[torch.optim.Optimizer]
         if name == "paper":
-            self._rate = 0.01
-            groups = [{"params": weights, "weight_decay": 5e-4}, others]
-            self.optimisers = [torch.optim.SGD(groups, momentum=0.937, nesterov=True)]
+            self._rate, decay, make = _PAPERS[learning.paper]
+            self.optimisers = [make(groups(weights, decay) + groups(vectors, 0))]
         else:
-            self._rate = rate
-            widest = _WIDEST_ORTHOGONAL[weights[0].device.type]
-            narrow = {p for p in weights if 16 <= min(len(p), p[0].numel()) <= widest}
-            groups = [{"params": [p for p in weights if p not in narrow], "pace": 0.4}, others]
+            self._rate, widest = learning.rate, _WIDEST_ORTHOGONAL[weights[0].device.type]
+            narrow = {w for w in weights if 16 <= min(len(w), w[0].numel()) <= widest}
+            wide = groups([w for w in weights if w not in narrow], 0.05, 0.4)
             self.optimisers = [
-                _Muon(
-                    [{"params": [p for p in weights if p in narrow]}],
-                    {"lr": rate, "weight_decay": 0.05},
-                ),
-                torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.05, fused=True),
+                torch.optim.AdamW(wide + groups(vectors, 0), betas=(0.9, 0.99), fused=True)
             ]
+            if narrow:
+                self.optimisers.append(_Muon(groups([w for w in weights if w in narrow], 0.05), {}))
 
     def step(self, progress: float) -> None:
         """Apply and clear the gradients."""
@@ -52,8 +68,8 @@ class Schedule:
         rate = self._rate * warmth * (0.01 + 0.99 * left)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = rate * group.get("pace", 1.0)
-                if self._name == "paper":
+                group["lr"] = rate * group["pace"]
+                if "momentum" in group:
                     group["momentum"] = 0.8 + (0.937 - 0.8) * warmth
             optimiser.step()
             optimiser.zero_grad()
@@ -64,7 +80,10 @@ class _Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
+        for group in self.param_groups:
+            self._step(group)
+
+    def _step(self, group: Group) -> None:
         alike: defaultdict[torch.Size, list[Tensor]] = defaultdict(list)
         for weight in group["params"]:
             if weight.grad is not None:

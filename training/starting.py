@@ -17,12 +17,10 @@ from networks.screen import Screen
 from training.data.dataset import Dataset
 from training.planning import Plan, same_task
 
+STARTER = Path(__file__).with_name("starter.onnx")
 _STARTERS = {
     "ayolov5s": (folder_layout.BUNDLED / folder_layout.DETECTOR, "the bundled model"),
-    "ayolov5n": (
-        Path(__file__).with_name("starter.onnx"),
-        "the bundled starter, trained on synthetic materials",
-    ),
+    "ayolov5n": (STARTER, "the bundled starter, trained on synthetic materials"),
 }
 
 
@@ -60,11 +58,11 @@ def start_networks(plan: Plan, data: Dataset) -> Networks:
             origin = detector.load_outside_weights()
         else:
             _transfer(detector, path, keep_head=False)
-    if not order.from_scratch:
-        folder = order.start_from or folder_layout.BUNDLED
+    folder = order.start_from or folder_layout.BUNDLED
+    if not (order.from_scratch and "screen" in plan.shares):
         _transfer(screen, folder / folder_layout.SCREEN)
-        if not own_outliner:
-            _transfer(outliner, folder / folder_layout.OUTLINER)
+    if not (own_outliner or (order.from_scratch and "outliner" in plan.shares)):
+        _transfer(outliner, folder / folder_layout.OUTLINER)
     return Networks(screen, outliner, detector, origin, seen_real)
 
 

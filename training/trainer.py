@@ -39,8 +39,8 @@ class Setting:
     machine: Machine = field(default_factory=Machine)
     schedule: ScheduleName = "fast"
     seed: int = 0
-    clock: Callable[[], float] = time.monotonic
-    """One that counts reports gives a budget in steps."""
+    steps: int | None = None
+    """If given, a lesson ends after so many, whatever the time."""
 
 
 def train_lesson(
@@ -48,16 +48,17 @@ def train_lesson(
     data: Dataset,
     budget_s: float,
     checkpoint: Path,
-    report: Callable[[Progress], None],
+    report: Callable[[Progress, float], None],
     setting: Setting,
 ) -> Progress:
     """Train the lesson's network in place until `budget_s` is spent, counting earlier runs.
 
-    It is left on the CPU, in evaluation mode, with the mean of its last steps' weights.
+    `report` gets the progress, and the share that is done. The network is left on the CPU, in
+    evaluation mode, with the mean of its last steps' weights.
     """
     machine, device = setting.machine, setting.machine.device
     network = lesson.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    schedule = Schedule(setting.schedule, network, lesson.rate)
+    schedule = Schedule(setting.schedule, network, lesson.learning)
     weights = [values for values in network.state_dict().values() if values.is_floating_point()]
     mean = [values.clone() for values in weights]
     progress = _resume(checkpoint, network, schedule, mean, machine)
@@ -65,12 +66,14 @@ def train_lesson(
     torch.set_flush_denormal(True)  # Gradients of sure answers underflow, and CPUs crawl on them.
 
     def done() -> float:
-        return min(progress.seconds / budget_s, 1) if budget_s else 0.0
+        if setting.steps:
+            return progress.steps / setting.steps
+        return min(progress.seconds / budget_s, 1)
 
     loader = Loader(lesson, data, machine, setting.seed)
     batches = loader.batches((step, done()) for step in itertools.count(progress.steps))
-    saved_s, started = progress.seconds, setting.clock() - progress.seconds
-    while progress.seconds < budget_s or not progress.steps:
+    saved_s, started = progress.seconds, time.monotonic() - progress.seconds
+    while done() < 1:
         batch = next(batches)
         # Norms stay live until their running statistics have had time to settle.
         if (live := done() < lesson.freeze_norms_from or progress.steps < 100) != network.training:
@@ -88,11 +91,11 @@ def train_lesson(
         loader.note(values := losses.tolist())
         progress.steps += 1
         progress.loss += (sum(values) - progress.loss) / min(progress.steps, 100)
-        progress.seconds = machine.agreed(setting.clock() - started)
+        progress.seconds = machine.agreed(time.monotonic() - started)
         if len(progress.curve) <= done() * _CURVE_POINTS:
             progress.curve.append((progress.seconds, progress.loss))
-        report(progress)
-        if progress.seconds >= min(saved_s + _SAVE_EVERY_S, budget_s) and not machine.rank:
+        report(progress, done())
+        if (progress.seconds >= saved_s + _SAVE_EVERY_S or done() >= 1) and not machine.rank:
             _save(checkpoint, network, schedule, mean, progress)
             saved_s = progress.seconds
     if progress.averaged_steps:

@@ -42,7 +42,7 @@ class HalfDetector(nn.Module):
         super().__init__()
         network = load_detector(model)
         for unit in [module for module in network.modules() if isinstance(module, ConvUnit)]:
-            fused = fuse_conv_bn_eval(unit[0], unit[1])  # type: ignore
+            fused: nn.Conv2d = fuse_conv_bn_eval(unit[0], unit[1])  # type: ignore
             is_stem = (fused.kernel_size, fused.stride) == ((6, 6), (2, 2))
             unit[0], unit[1] = _DeepStem(fused) if is_stem else fused, nn.Identity()
         for module in network.modules():
@@ -99,9 +99,8 @@ class TorchRunner:
         torch.cuda.synchronize()
         for size in _SIZES:
             tiles = self._tiles[:size].detach()
-            torch._dynamo.mark_dynamic(
-                tiles, 0, min=min(_SIZES), max=MAX_BATCH
-            )  # Compile only once.
+            # So that it is compiled only once.
+            torch._dynamo.mark_dynamic(tiles, 0, min=min(_SIZES), max=MAX_BATCH)
             with torch.cuda.stream(side):
                 for _ in range(_WARM_UPS):
                     self._detector(tiles)

@@ -27,7 +27,7 @@ class InstanceHead(nn.Module):
         features = self.norms[1](features + self.interaction(features, regions))
         features = self.norms[2](features + self.feed_forward(features))
         shift, growth = self.moves(features).float().split(2, dim=2)
-        centre, size = boxes.split(2, dim=2)
+        centre, size = boxes[..., :2], boxes[..., 2:]
         grown = size * (2 * (growth / 4).tanh()).exp()
         return features, torch.cat((centre + shift * size / 4, grown), dim=2)
 

@@ -121,12 +121,12 @@ class _LastStage(Decoder):
 
 def corners(boxes: Tensor) -> Tensor:
     """From centre and size to xyxy."""
-    centre, size = boxes.split(2, dim=-1)
+    centre, size = boxes[..., :2], boxes[..., 2:]
     return torch.cat((centre - size / 2, centre + size / 2), dim=-1)
 
 
 def _bounded(boxes: Tensor, pixel: float) -> Tensor:
-    centre, size = boxes.split(2, dim=2)
+    centre, size = boxes[..., :2], boxes[..., 2:]
     return torch.cat((centre.clamp(0, 1), size.clamp(4 * pixel, 1.2)), dim=2)
 
 

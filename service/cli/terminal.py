@@ -14,7 +14,8 @@ FAILED = 2
 SIMULATOR = "simulator"
 
 DataArgument = Annotated[
-    str, typer.Argument(metavar="DATA", help=f"`{SIMULATOR}`, or a folder of images and their labels.")
+    str,
+    typer.Argument(metavar="DATA", help=f"`{SIMULATOR}`, or a folder of images and their labels."),
 ]
 ModelOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A model folder.", show_default="bundled")

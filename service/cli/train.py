@@ -34,8 +34,11 @@ def train(
     minutes: Annotated[
         float, typer.Option(min=0.001, max=1e6, metavar="M", help="The time for the whole run.")
     ] = 20,
+    steps: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Steps for each network, however long.")
+    ] = None,
     schedule: Annotated[
-        Literal["fast", "paper"], typer.Option(help="Muon and AdamW, or the paper's SGD.")
+        Literal["fast", "paper"], typer.Option(help="Muon and AdamW, or the paper's optimiser.")
     ] = "fast",
     start_from: Annotated[
         Path | None, typer.Option("--from", metavar="DIR", help="Start from this model's weights.")
@@ -68,6 +71,7 @@ def train(
         width=width,
         schedule=schedule,
         seed=seed,
+        steps=steps,
         start_from=start_from,
         from_scratch=from_scratch,
         detector_only=detector_only,
@@ -109,15 +113,15 @@ class _Reporter:
             printable(text), markup=False, emoji=False, highlight=False, soft_wrap=True
         )
 
-    def advance(self, network: str, budget_s: float, progress: "Progress") -> None:
+    def advance(self, network: str, progress: "Progress", done: float) -> None:
         text = f"{network:<8} step {progress.steps:>6}, loss {progress.loss:.3f}"
         if network not in self._tasks:
-            self._tasks[network] = self._bars.add_task(text, total=budget_s)
-        self._bars.update(self._tasks[network], completed=progress.seconds, description=text)
+            self._tasks[network] = self._bars.add_task(text, total=1)
+        self._bars.update(self._tasks[network], completed=done, description=text)
         due = progress.seconds >= self._logged_s.get(network, 0) + _LOG_EVERY_S
         if due and not self._bars.console.is_terminal:
             self._logged_s[network] = progress.seconds
-            self.say(f"{text}, {progress.seconds / max(budget_s, 1):.0%}")
+            self.say(f"{text}, {done:.0%}")
 
 
 def _sum_up(card: "ModelCard", out: Path) -> None:

@@ -42,9 +42,8 @@ def losses(network, objective=None, shown=None):
 def overfit(network, steps, rate):
     """Gives its predictions for the scenes, in evaluation mode."""
     threads = torch.get_num_threads()
-    torch.set_num_threads(
-        1
-    )  # Layers this small gain nothing from more, and crawl if they are busy.
+    # Layers this small gain nothing from more threads, and crawl if those are busy.
+    torch.set_num_threads(1)
     optimiser = torch.optim.AdamW(network.parameters(), rate, betas=(0.8, 0.95), fused=True)
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 4, 1, 2 * (1 - step / steps))

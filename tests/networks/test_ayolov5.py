@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from networks.anchor_head import decode
+from networks.architectures import ARCHITECTURES
 from networks.attention import CoordinateAttention, TransformerEncoder
-from networks.ayolov5 import ARCHITECTURES, Ayolov5
 from networks.blocks import MetaAcon
+from networks.detector import Blueprint
 from networks.screen import Screen
 
 
@@ -14,7 +14,7 @@ def tiles(count, channels=1, size=64):
 
 
 def test_the_baseline_has_the_published_size_of_yolov5s():
-    network = Ayolov5(ARCHITECTURES["yolov5s"], channels=3, classes=80)
+    network = ARCHITECTURES["yolov5s"].build(Blueprint(channels=3, classes=80))
     weights = (p.numel() for name, p in network.named_parameters() if not name.startswith("hint"))
     assert sum(weights) == 7_235_389
 
@@ -30,12 +30,12 @@ def test_the_baseline_has_the_published_size_of_yolov5s():
     ],
 )
 def test_each_addition_can_be_switched_off(name, absent):
-    used = {type(module) for module in Ayolov5(ARCHITECTURES[name], 1, 2).modules()}
+    used = {type(module) for module in ARCHITECTURES[name].build(Blueprint(1, 2)).modules()}
     assert {MetaAcon, TransformerEncoder, CoordinateAttention} - used == absent
 
 
 def test_a_batch_of_one_trains_and_no_tile_depends_on_its_batch():
-    network = Ayolov5(ARCHITECTURES["ayolov5s-acon-all"], channels=3, classes=2)
+    network = ARCHITECTURES["ayolov5s-acon-all"].build(Blueprint(channels=3, classes=2))
     raw, hint = network(tiles(1, channels=3))
     (raw.sum() + hint.sum()).backward()
     assert all(weight.grad.isfinite().all() for weight in network.parameters())
@@ -54,8 +54,8 @@ def test_meta_acon_is_the_papers_formula():
 
 
 def test_a_zero_prediction_decodes_to_its_anchor_in_its_cell():
-    head = Ayolov5(ARCHITECTURES["yolov5s"], 1, 2).head
-    boxes = decode(torch.zeros(1, 25200, 7), head.priors(640))[0]
+    decoder = ARCHITECTURES["yolov5s"].build(Blueprint(1, 2)).decoder(640)
+    boxes = decoder((torch.zeros(1, 25200, 7), None))[0]
     assert boxes[3].tolist() == pytest.approx([6, -2, 18, 10, 0.5, 0], abs=1e-5)
     assert boxes[-1].tolist() == pytest.approx([606, 434, 642, 814, 0.5, 0], abs=1e-5)
 

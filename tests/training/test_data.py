@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 import torch
@@ -7,12 +5,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from inspection.records import InputError
-from networks.ayolov5 import ARCHITECTURES, Ayolov5
-from training.data.augmentation import augmented
-from training.data.masks import MaskFolder
+from networks.architectures import ARCHITECTURES
+from networks.detector import Blueprint
+from tests.scenery import plate
+from training.anchors import fit_anchors
+from training.data.augmentation import Turns, augmented, pasted
+from training.data.catalog import read_catalog
+from training.data.folder import FolderData
 from training.data.scenes import Mark, Scene
-from training.losses import detection_loss
+from training.data.sizing import choose_sizes
+from training.objectives.choice import objective_for
 
 
 def scene(mask):
@@ -40,7 +42,9 @@ def test_a_thin_label_is_kept_and_has_predictions_that_must_find_it(width, heigh
         (True, width, height)
     ]
     raw = torch.zeros(1, 25200, 7, requires_grad=True)
-    detection_loss(raw, Ayolov5(ARCHITECTURES["yolov5s"], 1, 2).head, [kept]).sum().backward()
+    objective = objective_for(ARCHITECTURES["ayolov5p"].build(Blueprint(1, 2, 0.25)))
+    targets = {name: torch.from_numpy(a) for name, a in objective.targets([kept]).items()}
+    objective.loss((raw, torch.zeros(1, 1, 80, 80)), targets).sum().backward()
     assert (raw.grad[0, :, 4] < 0).any()
 
 
@@ -52,50 +56,63 @@ def test_labels_follow_their_pixels_through_every_augmentation(seed):
     assert np.array_equal(result.labelled(), result.pixels[..., 0] == 255)
 
 
-def write_folder(folder, level, bad=6):
+def write_folder(folder, bad):
     for name in ("images", "masks"):
         (folder / name).mkdir(parents=True)
-    for index in range(bad + 5):
-        Image.new("LA", (300, 90), (level + index, 255)).save(folder / "images" / f"[{index}].PNG")
-    for index in range(bad):
-        for part, left in ((1, 20), (2, 200)):
-            mask = np.full((90, 300), 9, np.uint8)
-            mask[30:40, left : left + 10] = 250
-            Image.fromarray(mask).save(folder / "masks" / f"[{index}]_mask{part}.png")
+    for index in range(10):
+        pixels = plate(300, 160, index)
+        if index < bad:
+            pixels[30:44, 20 + 25 * index :][:, :14] = 255
+            Image.fromarray(pixels == 255).save(folder / "masks" / f"{index}_mask.png")
+        Image.fromarray(pixels).save(folder / "images" / f"{index}.png")
+    return FolderData(read_catalog(folder, use="training"))
 
 
-def test_a_mask_folder_holds_images_out_and_never_reads_val(tmp_path):
-    write_folder(tmp_path / "train", level=50)
-    (tmp_path / "val" / "images").mkdir(parents=True)
-    (tmp_path / "val" / "images" / "a.png").write_text("unreadable")
-    data = MaskFolder(tmp_path)
+def test_windows_of_a_folder_keep_their_labels_on_their_defects(tmp_path):
+    data, rng = write_folder(tmp_path, bad=6), np.random.default_rng(0)
+    assert (data.channels, data.tile_px, data.painted_only) == (1, 320, False)
+    windows = [data.draw(128, 128, 1, rng) for _ in range(60)]
+    levels = [w.pixels[m.core[::-1]].mean() for w in windows for m in w.marks if m.required]
+    assert np.median(levels) > 200
+    assert 5 < sum(not window.marks for window in windows) < 30
+
+
+def test_good_images_alone_get_painted_defects_and_stay_as_negatives(tmp_path):
+    data = write_folder(tmp_path, bad=0)
     held = list(data.held_out())
-    assert (data.channels, data.tile_px, len(list(data.normal()))) == (1, 96, 11)
-    assert sorted(len(scene.marks) for scene in held) == [0, 2, 2]
-    assert [mark.box_xyxy for mark in held[0].marks] == [(20, 30, 30, 40), (200, 30, 210, 40)]
-    assert data.draw(96, 96, 1, np.random.default_rng(0)).pixels.shape == (96, 96, 1)
+    assert data.painted_only
+    assert {bool(scene.marks) for scene in held} == {True, False}
+    assert not any(scene.marks for scene in data.normal())
+    assert all(
+        np.array_equal(a.pixels, b.pixels) for a, b in zip(held, data.held_out(), strict=True)
+    )
+
+
+def test_a_pasted_defect_brings_its_label():
+    donor, ground = bar(20, 6, (64, 64)), Scene(np.full((96, 96, 1), 40, np.uint8), ())
+    donor = Scene(donor.pixels.clip(40, 200), donor.marks)
+    result = pasted(ground, donor, donor.marks[0], Turns(0.1, 0.1, False), np.random.default_rng(0))
+    (mark,) = result.marks
+    assert result.pixels[mark.core[::-1]].mean() > 150
+    assert np.median(result.pixels) == 40
 
 
 @pytest.mark.parametrize(
-    ("name", "size", "message"),
+    ("image_wh", "box_wh", "sizes"),
     [
-        ("lost_mask.png", (300, 90), "mask of no image"),
-        ("[7]_mask.png", (30, 9), "is 30 x 9 px"),
-        ("[7]_mask.gif", (300, 90), "not a TIFF"),
-        ("[7]_mask.png", (300, 90), "light on black"),
+        ((200, 200), (40, 60), (224, 1, 128)),
+        ((4096, 256), (8, 8), (256, 1, 128)),
+        ((640, 640), (30, 30), (640, 1, 128)),
+        ((640, 640), (40, 40), (640, 2, 256)),
+        ((16384, 25000), (7, 7), (640, 1, 128)),
     ],
 )
-def test_a_wrong_mask_is_named(tmp_path, name, size, message):
-    write_folder(tmp_path, level=50)
-    Image.new("L", size, 255).save(tmp_path / "masks" / name)
-    with pytest.raises(InputError, match=message):
-        MaskFolder(tmp_path)
+def test_sizes_follow_the_images_and_their_labels(image_wh, box_wh, sizes):
+    assert choose_sizes(np.array([image_wh]), np.array([box_wh])) == sizes
 
 
-def test_label_numbers_in_16_bits_count_and_an_unlabelled_copy_loses_nothing(tmp_path):
-    write_folder(tmp_path, level=50, bad=2)
-    labels = np.zeros((90, 300), np.uint16)
-    labels[5:9, 5:9], labels[50:60, 50:60] = 1, 2
-    Image.fromarray(labels).save(tmp_path / "masks" / "[3]_mask.png")
-    shutil.copy(tmp_path / "images" / "[3].PNG", tmp_path / "images" / "z copy.png")
-    assert sorted(len(s.marks) for s in MaskFolder(tmp_path).normal()) == [0, 0, 0, 0, 2, 2, 2]
+def test_anchors_find_the_shapes_of_the_labels_smallest_first():
+    shapes = [(10, 10), (200, 12), (90, 90)]
+    anchors = fit_anchors(np.array(shapes * 50, float), (2, 1))
+    assert [len(level) for level in anchors] == [2, 1]
+    np.testing.assert_allclose([*anchors[0], *anchors[1]], shapes, rtol=0.05)

@@ -1,4 +1,10 @@
+import json
+import os
+import subprocess
+import sys
 import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -11,26 +17,40 @@ from engines.pipeline import Inspector
 from inspection.recipes import Recipe
 from inspection.records import InputError
 from inspection.rows import ArrayRows
-from networks.ayolov5 import ARCHITECTURES, Ayolov5
-from networks.graphs import ScoredBoxes, Scores, load_weights
+from networks.architectures import ARCHITECTURES
+from networks.detector import Blueprint
+from networks.graphs import ScoredBoxes, Scores, load_weights, read_weights
 from networks.screen import Screen
 from tests.scenery import dot, plate
-from training.data.masks import MaskFolder
+from training.data.catalog import read_catalog
+from training.data.folder import FolderData
 from training.data.simulated import SimulatedPlates
 from training.lessons import screen_lesson
+from training.machine import Machine
 from training.parity import Reference
-from training.run import Plan, train_model
-from training.trainer import train_lesson
+from training.planning import Order, make_plan
+from training.run import train_model
+from training.starting import STARTER, start_networks
+from training.trainer import Setting, train_lesson
 
-PLAN = Plan(data="d", architecture="ayolov5s", schedule="fast", seed=0, start_from=None)
+QUIET = SimpleNamespace(say=lambda *_: None, advance=lambda *_: None)
 
 
 def steps(network, checkpoint, schedule, count):
-    """Train for a number of steps, on a clock that ticks once a step."""
-    losses = []
-    run = screen_lesson(network), SimulatedPlates(), count, checkpoint
-    done = train_lesson(*run, lambda p: losses.append(p.loss), schedule, clock=lambda: len(losses))
-    return done, losses
+    losses, setting = [], Setting(schedule=schedule, steps=count)
+    run = screen_lesson(network), SimulatedPlates(), 1, checkpoint
+    return train_lesson(*run, lambda progress, _: losses.append(progress.loss), setting), losses
+
+
+def colour_folder(folder, masks=True):
+    for name in ("images", "masks")[: 1 + masks]:
+        (folder / name).mkdir(parents=True)
+    for index in range(4):
+        grey = dot(plate(768, 128, index), 60 + 150 * index, 60, 11 * masks + 1)
+        Image.fromarray(np.dstack((grey, grey, grey // 2))).save(folder / f"images/{index}.png")
+        if masks:
+            Image.fromarray(grey > 200).save(folder / f"masks/{index}_mask.png")
+    return FolderData(read_catalog(folder, use="training"))
 
 
 @pytest.mark.parametrize("schedule", ["fast", "paper"])
@@ -45,7 +65,7 @@ def test_the_loss_falls_and_a_run_resumes_where_it_stopped(tmp_path, schedule):
 
 
 def test_the_bundled_weights_load_back_into_pytorch_and_agree():
-    network = Ayolov5(ARCHITECTURES["ayolov5s"], 1, 2).eval()
+    network = ARCHITECTURES["ayolov5s"].build(Blueprint(1, 2)).eval()
     load_weights(network, BUNDLED / "detector.onnx")
     tile = dot(plate(640, 640), 200, 300)[..., None]
     reference = Reference(ScoredBoxes(network, 640), [tile])
@@ -66,28 +86,52 @@ def test_an_export_that_turns_a_borderline_tile_is_refused():
         Reference(Scores(network), [tile]).check(BUNDLED / "screen.onnx")
 
 
-def test_a_barely_trained_colour_model_exports_runs_dense_and_passes_nothing(tmp_path):
-    for name in ("images", "masks"):
-        (tmp_path / name).mkdir()
-    for index in range(4):
-        grey = dot(plate(256, 128, index), 60, 60, 11)
-        Image.fromarray(np.dstack((grey, grey, grey // 2))).save(tmp_path / f"images/{index}.png")
-        Image.fromarray(grey > 200).save(tmp_path / f"masks/{index}_mask.png")
-    out = tmp_path / "model"
-    train_model(MaskFolder(tmp_path), PLAN, out, 0.01, time.monotonic(), lambda *_: None)
+@pytest.mark.parametrize(("minutes", "cores", "chosen"), [(20, 2, "ayolov5n"), (60, 8, "ayolov5s")])
+def test_the_network_is_sized_to_the_time(tmp_path, minutes, cores, chosen):
+    plan = make_plan(Order(data="d"), colour_folder(tmp_path), minutes, Machine(cores=cores))
+    assert (plan.architecture, set(plan.shares)) == (chosen, {"outliner", "detector"})
+
+
+def test_a_colour_model_starts_from_the_grey_starter_and_sees_grey_alike(tmp_path):
+    data = colour_folder(tmp_path)
+    networks = start_networks(make_plan(Order(data="d"), data, 1, Machine()), data)
+    ours, name = networks.detector.state_dict(), "to_stride8.0.0.weight"
+    torch.testing.assert_close(ours[name].sum(1, keepdim=True), read_weights(STARTER)[name].float())
+    order = Order(data="d", architecture="yolov4", start_from=BUNDLED)
+    with pytest.raises(InputError, match="holds another network"):
+        start_networks(make_plan(order, data, 1, Machine()), data)
+
+
+def test_two_processes_train_a_day_one_model_that_says_so_and_passes_nothing_yet(tmp_path):
+    data, out = colour_folder(tmp_path / "good", masks=False), tmp_path / "model"
+    torchrun = "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"
+    loopback = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
+    train = Path(sys.executable).with_name("aoi"), "train", tmp_path / "good", "--out", out
+    options = "--arch", "ayolov5p", "--steps", "2", "--minutes", "0.01"
+    run = subprocess.run(
+        [sys.executable, *torchrun, *loopback, *train, *options],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+    )
+    assert run.returncode == 0, run.stderr
+    assert run.stdout.count("Wrote") == 1
 
     model = load_model(out)
     assert (model.card.channels, model.card.tile_px, model.card.screen.threshold) == (3, 128, None)
-    assert not model.card.trained_on.simulated_only
+    trained_on = json.loads((out / "card.json").read_text())["trained_on"]
+    assert (trained_on["simulated_only"], trained_on["painted_only"]) == (False, True)
+    assert trained_on["steps"] == {"outliner": 2, "detector": 2}
+    assert {"curves.png", "predictions.png"} < {path.name for path in out.iterdir()}
     with Inspector(model) as inspector:
-        rows = ArrayRows(np.asarray(Image.open(tmp_path / "images/0.png")))
+        rows = ArrayRows(np.asarray(Image.open(tmp_path / "good/images/0.png")))
         result = inspector.inspect(rows, Recipe(name="r")).result
     assert result.verdict in ("REVIEW", "NG")
-    assert result.coverage.tiles_to_detector == 3
+    assert result.coverage.tiles_to_detector == 7
     graph = onnx.load(out / "detector.onnx").graph
     assert {t.data_type for t in graph.initializer if len(t.dims) == 4} == {
         onnx.TensorProto.FLOAT16
     }
     assert b"site-packages" not in (out / "detector.onnx").read_bytes()
     with pytest.raises(InputError, match="not empty"):
-        train_model(MaskFolder(tmp_path), PLAN, out, 0.01, time.monotonic(), lambda *_: None)
+        train_model(data, Order(data="d"), out, 0.01, time.monotonic(), QUIET)

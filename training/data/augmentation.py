@@ -74,7 +74,8 @@ def pasted(scene: Scene, donor: Scene, mark: Mark, turns: Turns, rng: np.random.
     dark, bright = _MATERIAL_LEVELS
     if under.marks or not patch.marks or not dark < np.median(under.pixels) < bright:
         return scene
-    alpha = cv2.GaussianBlur(cv2.dilate(np.float32(patch.labelled()), None), (0, 0), 1)[..., None]
+    widened = cv2.dilate(patch.labelled().astype(np.float32), np.ones((3, 3)))
+    alpha = cv2.GaussianBlur(widened, (0, 0), 1)[..., None]
     around = (alpha[..., 0] < 0.05) & patch.pixels.any(axis=2)
     if not around.any():
         return scene

@@ -69,16 +69,16 @@ def damage(copper: Bytes, free: Bytes, rng: Generator) -> tuple[str, Pixels] | N
     speck &= body
     if speck.sum() < 16 or (speck > free[at]).any() or cv2.connectedComponents(speck)[0] != 2:
         return None
-    ring = cv2.dilate(speck, np.ones((5, 5))) - speck
+    ring = np.asarray(cv2.dilate(speck, np.ones((5, 5))) - speck, np.uint8)
     sides = cv2.connectedComponents(ring & body)[0] - 1
     if sides not in (1, 2):
         return None
     form = 1 if sides == 2 else 0 if (ring > body).any() else 2
     copper[at] ^= speck
-    free[at] &= 1 - cv2.dilate(speck, np.ones((21, 21)))
+    free[at] &= cv2.dilate(speck, np.ones((21, 21))) == 0
     ys, xs = np.nonzero(cv2.dilate(speck, np.ones((3, 3))))
     return BOARD_KINDS[2 * form + adds], (xs + left, ys + top)
 
 
-def _points(path: NDArray[np.complex128]) -> NDArray[np.int32]:
+def _points(path: NDArray[np.complexfloating]) -> NDArray[np.int32]:
     return np.rint(np.stack((path.real, path.imag), axis=1)).astype(np.int32)

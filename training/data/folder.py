@@ -48,7 +48,7 @@ class FolderData:
                 f"{catalog.name} has too few images: training needs at least 2 different ones "
                 f"{'' if self.painted_only else 'with a defect, '}so that one can be held out"
             )
-        # Rare classes come up more often than they occur, but not so often as to be learned by rote.
+        # Rare classes come up more often than they occur, but too seldom to be learned by rote.
         self._kind_odds = np.cumsum([len(marks) ** 0.5 for marks in self._defects])
         self._area_odds = np.cumsum([sample.width * sample.height for sample in self._learn])
         boxes = [
@@ -118,7 +118,7 @@ class FolderData:
                 for top in origins(sample.height, height, 0)
                 for left in origins(sample.width, width, 0)
             ]
-            corners.sort(key=lambda corner: not cut_marks(scene.marks, *corner, width, height))
+            corners.sort(key=lambda xy: not cut_marks(scene.marks, xy[0], xy[1], width, height))
             yield from (scene.cut(left, top, width, height) for left, top in corners)
 
 

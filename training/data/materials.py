@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from camera.simulator.surface import Floats, sensor_noise, to_pixels
+from camera.simulator.surface import sensor_noise, to_pixels
 from inspection.rows import Pixels
 from training.data import boards
 from training.data.painting import PAINTED_KINDS, painted
 from training.data.scenes import Mark, Scene
-from training.data.stencils import between, noise, ramp
+from training.data.stencils import Floats, between, noise, ramp
 from training.data.textures import random_texture
 
 _HELD_OUT_STREAM = 0x4D415445

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from camera.simulator.surface import Floats
 from inspection.geometry import Box
 from training.data import stencils
 from training.data.scenes import Mark, Scene
-from training.data.stencils import Stencil, between, noise, ramp
+from training.data.stencils import Floats, Stencil, between, noise, ramp
 
 _CONTEXT_PX = 20
 _ATTEMPTS = 4
@@ -78,10 +78,10 @@ class _Site:
         share = self.cover if share is None else share
         return np.asarray(self.pixels + share[..., None] * (other - self.pixels), np.float32)
 
-    def _strength(self, change: NDArray[np.generic]) -> float:
+    def _strength(self, change: NDArray[Any]) -> float:
         return float(np.hypot(*cv2.meanStdDev(change, mask=self.core)).item())
 
-    def _variation(self, values: NDArray[np.generic]) -> float:
+    def _variation(self, values: NDArray[Any]) -> float:
         """Slow changes, as of the light, hide nothing."""
         detail = cv2.subtract(values, cv2.blur(values, (41, 41)))
         spread = cv2.meanStdDev(detail, mask=self.usable)[1].item()
@@ -100,7 +100,7 @@ def _shaded(site: _Site, rng: Generator, dark: float, pattern: Floats | None = N
     if 0 < dark < 1 and min(site.level, 255 - site.level) < 1.5 * least:
         dark = site.level > 127
     channels = site.pixels.shape[2]
-    tint = rng.uniform(0.8, 1.2, channels).astype(np.float32) if channels > 1 else 1
+    tint = np.asarray(rng.uniform(0.8, 1.2, channels), np.float32) if channels > 1 else 1
     if rng.random() < dark:
         dimming = np.minimum(pattern * min(amount / max(site.level, 1), 1.2), 1)
         return np.asarray(site.pixels * (1 - dimming[..., None] * tint))
@@ -129,8 +129,10 @@ def _retextured(site: _Site, rng: Generator) -> Floats:
     elif how == 2:
         y, x = np.indices((height, width), np.float32)
         wave_px = between(5, 20, rng)
-        x, y = (at + noise(x.shape, wave_px, wave_px, rng) * wave_px / 3 for at in (x, y))
-        other = cv2.remap(pixels, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        moved = [at + noise(x.shape, wave_px, wave_px, rng) * wave_px / 3 for at in (x, y)]
+        other = cv2.remap(
+            pixels, moved[0], moved[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
+        )
     elif how == 3:
         other = cv2.blur(pixels, tuple(rng.permutation([rng.integers(1, 7), rng.integers(6, 16)])))
     else:
@@ -139,7 +141,7 @@ def _retextured(site: _Site, rng: Generator) -> Floats:
     new = site.mixed(other.reshape(pixels.shape))
     if rng.random() < 0.7 and site.shows(new):
         return new
-    return new + 0.5 * (_shaded(site, rng, 0.6) - pixels)
+    return np.asarray(new + 0.5 * (_shaded(site, rng, 0.6) - pixels))
 
 
 def _streaked(site: _Site, rng: Generator) -> Floats:
@@ -284,7 +286,7 @@ def _slices(box: Box) -> tuple[slice, slice]:
     return np.s_[box.top : box.bottom, box.left : box.right]
 
 
-def _grey(pixels: NDArray[np.generic]) -> Floats:
+def _grey(pixels: NDArray[Any]) -> Floats:
     if pixels.ndim == 3 and pixels.shape[2] == 3:
         return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
     return np.asarray(pixels.reshape(pixels.shape[:2]), pixels.dtype)

@@ -1,13 +1,17 @@
 """Shapes of synthetic defects. Each is the share of every pixel of a small patch that it covers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from camera.simulator import flaws
-from camera.simulator.surface import Floats, sensor_noise
+from camera.simulator.surface import sensor_noise
+
+Floats = NDArray[Any]
+"""32 bits each. OpenCV's type stubs cannot say so."""
 
 
 class Stencil(NamedTuple):
@@ -70,7 +74,7 @@ def crack(reach_px: int, rng: Generator) -> Stencil:
     def walk(start: complex, heading: float, length_px: float) -> np.ndarray:
         steps = int(length_px / 4) + 2
         turns = heading + rng.normal(0, 0.45, steps) + np.cumsum(rng.normal(0, 0.08, steps))
-        return start + 4 * np.cumsum(np.append(0, np.exp(1j * turns)))
+        return np.asarray(start + 4 * np.cumsum(np.append(0, np.exp(1j * turns))))
 
     length_px, heading = between(28, reach_px, rng), rng.uniform(0, 2 * np.pi)
     paths = [walk(0, heading, length_px)]

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from camera.simulator.surface import Floats
-from training.data.stencils import between, noise, ramp
+from training.data.stencils import Floats, between, noise, ramp
 
 Size = tuple[int, int]
 """Height and width."""

@@ -24,10 +24,8 @@ _BOX_GROWTH_PX = 1.0
 _HINT_WEIGHT = 0.3
 _BOXED_HINT_WEIGHT = 0.03
 """A box says only roughly which cells are clear."""
-_BOXED_LEEWAY = 1.0
-"""In cells."""
-_BOX_WEIGHT, _KIND_WEIGHT, _OBJECT_WEIGHT = 2.0, 0.5, 1 / 8
-_SOFT = 1.0
+_AROUND = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
+_BOX_WEIGHT, _KIND_WEIGHT, _OBJECT_WEIGHT = 2.0, 1.5, 1 / 20
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Anchored:
         ciou = complete_box_iou_loss(_grown(boxes), _grown(targets["truth"]))
         kind = functional.cross_entropy(positive[:, 5:], targets["kind"], reduction="none")
         # Where no pixels will refine the box, the best-fitting of several must score highest.
-        wanted = 1 - _SOFT * targets["boxed"] * ciou.detach().clamp(0, 0.9)
+        wanted = 1 - targets["boxed"] * ciou.detach().clamp(0, 0.9)
         target = torch.zeros_like(targets["weight"]).index_put((image, chosen), wanted)
         objectness = functional.binary_cross_entropy_with_logits(
             raw[..., 4], target, targets["weight"], reduction="none"
@@ -112,7 +110,7 @@ class Anchored:
             side = size_px // stride
             for anchor in np.flatnonzero(level <= limit):
                 if mark.boxed:
-                    reach = np.minimum(wh / 2, (_BOXED_LEEWAY - 0.5) * stride) * _AROUND
+                    reach = np.minimum(wh / 2, stride / 2) * _AROUND
                     xy = (middle + reach).clip(0, size_px - 1)
                 else:
                     leeway = np.minimum(wh / 4, 0.4 * np.array(anchors[anchor])).clip(stride / 2)
@@ -122,9 +120,6 @@ class Anchored:
                 chosen.append(first + cells * len(anchors) + anchor)
             first += side * side * len(anchors)
         return np.concatenate(chosen)
-
-
-_AROUND = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)])
 
 
 def _grown(boxes: Tensor) -> Tensor:
