@@ -3,7 +3,11 @@
 import subprocess
 import sys
 
-RUNS = ("accuracy", "appearance", "speed", "live", "camera", "installation", "real_input")
+RUNS = (
+    *("accuracy", "appearance", "speed", "live", "camera", "installation"),
+    *("handshake", "durability", "filthy", "connections", "systemd", "records"),
+    *("console", "defocus", "real_input"),
+)
 
 
 def main() -> None:
