@@ -100,3 +100,8 @@ class Result(Record):
     candidates_from: float | None = Field(None, description="None from this score on is missing.")
     coverage: Coverage = Coverage()
     provenance: Provenance
+
+    @property
+    def inspected(self) -> bool:
+        """If not, no recipe and no reviewer can make it OK."""
+        return self.coverage.complete and not self.faults

@@ -46,8 +46,6 @@ class Station:
         self.config = config
         self.listeners: set[Listener] = {announce}
         """Each hears of every panel once its record is on disk. None may block."""
-        self.holds: dict[str, str] = {}
-        """Further reasons for not being ready, each under a key of whoever set it."""
         self.stopping = threading.Event()
         self.plc: PlcLink | None = None
         self._publisher: Publisher | None = None
@@ -90,7 +88,6 @@ class Station:
             ("backend", self._loop.backend_problem),
             ("camera", self.feed.problem if self.feed else None),
             ("store", self._recorder.problem),
-            *self.holds.copy().items(),
             ("loop", None if self.moving else "the station loop is not running"),
         )
         disorder = self.handshake.out_of_step if self.plc and self.handshake else None

@@ -78,6 +78,9 @@ class Watch(Record):
     dropped: bool = False
 
     def after(self, new: Round, readings: tuple[Reading, ...], learning_plates: int) -> Self:
+        if self.dropped and not (self.usual and self.focus):
+            # Nothing can show a recovery, and learning now would make the fault the usual.
+            return self.model_copy(update={"recent": (*self.recent, new)[-RECENT_PLATES:]})
         changes: dict[str, object] = {}
         if not self.focus:
             changes["readings"] = seen = (*self.readings, readings)

@@ -84,7 +84,7 @@ class GoldenPlate(Identity):
         where, wanted = f"panel {panel.id}", _VERDICTS[given.expect]
         if panel.origin != "line":
             raise InputError(f"{where} is not an ordinary pass on the line, but {panel.origin}")
-        if not panel.coverage.complete:
+        if not panel.inspected:
             raise InputError(f"{where} was not fully inspected")
         if panel.verdict != wanted:
             raise InputError(f"{where} is {panel.verdict}; a {given.expect} plate must be {wanted}")

@@ -115,10 +115,13 @@ class Prover:
                 "reasons": (ground.message, *result.reasons),
                 "grounds": (ground, *result.grounds),
             }
-        elif result.verdict in (Verdict.OK, Verdict.REVIEW) and (doubt := self._doubt):
+        elif result.inspected and (doubt := self._doubt):
             fault = Code.NOT_READY.fault(f"the station was not ready: {doubt}")
-            reasons = (fault.message, *result.reasons)
-            changes = {"verdict": Verdict.ERROR, "reasons": reasons, "faults": (fault,)}
+            if result.verdict == Verdict.NG:  # The fault keeps a reviewer from passing it.
+                verdict, reasons = Verdict.NG, (*result.reasons, fault.message)
+            else:
+                verdict, reasons = Verdict.ERROR, (fault.message, *result.reasons)
+            changes = {"verdict": verdict, "reasons": reasons, "faults": (fault,)}
         else:
             return inspection
         return replace(inspection, result=result.model_copy(update=changes))

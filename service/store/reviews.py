@@ -79,8 +79,10 @@ def add_mark(database: Database, panel: Panel, mark: NewMark) -> None:
 
 def add_decision(database: Database, panel: Panel, decision: NewDecision) -> None:
     """It takes the panel out of the queue."""
-    if decision.verdict == Verdict.OK and (panel.faults or not panel.coverage.complete):
+    if decision.verdict == Verdict.OK and not panel.inspected:
         raise InputError(f"panel {panel.id} was not fully inspected, so it cannot be OK: rescan it")
+    if decision.verdict == Verdict.OK and panel.origin == "golden":
+        raise InputError(f"panel {panel.id} was taken for a golden plate, so it cannot be OK")
     if decision.verdict != panel.verdict and not decision.reason:
         raise InputError(f"give a reason for overriding {panel.verdict} with {decision.verdict}")
     queued = (unreviewed.c.verdict == panel.verdict.value) & (unreviewed.c.id == panel.id)

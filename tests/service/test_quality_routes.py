@@ -62,6 +62,7 @@ def test_an_override_stands_beside_the_verdict_and_nothing_replaces_it(web):
     assert 3 <= len(queued(web, "OK")) <= 5
     assert "give a reason" in decide(web, 1, "OK", reason=" ").json()["detail"]
     assert "not fully inspected" in decide(web, 3, "OK", reason="fine").json()["detail"]
+    assert "golden plate" in decide(web, 4, "OK", reason="fine").json()["detail"]
     decide(web, 1, "OK", reason="wiped")
     decisions = decide(web, 1, "NG", author="B").json()["decisions"]
     said = [(each["verdict"], each["author"], each["reason"]) for each in decisions]

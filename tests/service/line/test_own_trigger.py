@@ -69,12 +69,13 @@ def test_the_software_trigger_scans_the_announced_part(station_on):
         panel = visit.verdict.result(PATIENCE_S)
         assert (*said(panel), panel.lot, panel.sequence) == ("A", "NG", [], "L7", 5)
 
-        station.holds["check"] = "the golden plate is due"
+        station._loop._test_backend = lambda: None  # It would find the back end sound.
+        station._loop.backend_problem = "the back end failed"
         refused = station.handshake.announce(Announcement("B")).verdict.result(0)
         assert said(refused) == ("B", "ERROR", ["not_ready"])
-        assert "golden plate" in refused.reasons[0]
+        assert "back end failed" in refused.reasons[0]
 
-        del station.holds["check"]
+        station._loop.backend_problem = None
         station.changeover.changed = lambda _: 1 / 0
         broken = station.handshake.announce(Announcement("C", recipe_number=2)).verdict.result(0)
         assert (said(broken), station.handshake.ready) == (("C", "ERROR", ["internal"]), True)

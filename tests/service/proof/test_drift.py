@@ -60,6 +60,15 @@ def test_the_alarm_comes_with_the_sixth_weak_plate_and_ends_after_twelve_fine_on
     assert not after(dropped, *[plate(20)] * 12).dropped
 
 
+@pytest.mark.parametrize("forgotten", [{"usual": None}, {"focus": ()}])
+def test_a_changed_recipe_does_not_teach_the_alarm_away(forgotten):
+    dropped = after(LEARNED, *[plate(12)] * 6).model_copy(update=forgotten)
+    later = after(dropped, *[plate(20)] * 60)
+    assert (later.dropped, later.lessons, later.readings) == (True, (), ())
+    cleared = after(later.model_copy(update={"dropped": False, "score": 0}), *[plate(20)] * 30)
+    assert (cleared.usual.suited, len(cleared.focus)) == (True, 9)
+
+
 def test_material_on_which_probes_were_hardly_ever_found_raises_no_alarm():
     watch = after(NEW, *[plate(5)] * 30, *[plate(0)] * 30)
     assert (watch.usual.suited, watch.dropped) == (False, False)

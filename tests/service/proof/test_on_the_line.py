@@ -20,6 +20,7 @@ from service.config import Config
 from service.line.handshake import Announcement
 from service.proof.golden import Golden
 from service.station import Station
+from service.store.backup import back_up
 from service.web.app import create_app
 from tests.engines.stand_ins import Tampered, nothing
 from tests.service.sample_panels import eventually
@@ -158,6 +159,11 @@ def test_a_miss_by_the_screen_makes_the_station_dense_or_withholds_ready(tmp_pat
         assert station.trigger(GOOD) is None
         eventually(lambda: station.database.last_id == 4)
         assert station.database.get(4).verdict == "ERROR"
+        assert station.trigger(BAD) is None  # Other defects may be unseen, so nobody can pass it.
+        eventually(lambda: station.database.last_id == 5)
+        decision = {"verdict": "OK", "reason": "dust", "author": "A"}
+        refused = web.post("/panels/5/decisions", json=decision)
+        assert (station.database.get(5).verdict, refused.status_code) == ("NG", 400)
         clear = {"url": "/proof/clear", "json": {"what": "screen"}}
         assert web.post(**clear, headers={"Authorization": ""}).status_code == 401
         assert web.post(**clear).json()["screen"]["mode"] == "screened"
@@ -198,8 +204,9 @@ def test_a_failed_golden_check_withholds_ready_until_one_passes(tmp_path):
         counted = web.get("http://127.0.0.1/metrics").text.splitlines()
         panels = (line for line in counted if line.startswith(("aoi_panels_", "aoi_uploads_")))
         assert sum(float(line.split()[-1]) for line in panels) == 2
+        back_up(tmp_path / "data", (restored := tmp_path / "restored") / "data")
 
-    with running(tmp_path, proof={"probes": False}) as (station, web):
+    with running(restored, proof={"probes": False}) as (station, web):
         assert (codes(station), station.handshake.ready) == (["golden_failed"], False)
         assert scan(station, "part").faults[0].code == "not_ready"
         for method, path in (("POST", "/坏/check"), ("DELETE", "/坏"), ("DELETE", "/坏/check")):
