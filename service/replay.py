@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 from sqlalchemy import Engine, Row, func, select
@@ -15,7 +15,8 @@ from inspection.recipes import Recipe, Thresholds
 from inspection.records import Record
 from inspection.results import Verdict
 from inspection.rules import Judgement, judge
-from service.panels import NewPanel, Origin
+from inspection.tiling import Grid
+from service.panels import NewPanel
 from service.store import recipe_versions
 from service.store.search import Search, Span, find
 from service.store.tables import decisions, marks, panels
@@ -29,6 +30,7 @@ Unknown = Literal[
     "boxes_only",
     "screened",
     "unexplained",
+    "rejoined",
     "uncovered",
     "masked",
     "imaging",
@@ -42,6 +44,7 @@ MEANINGS: dict[Unknown | LeftOut, str] = {
     "boxes_only": "a candidate that now counts was measured only by its box",
     "screened": "the screen cleared tiles that the draft would send to the detector",
     "unexplained": "a defect that is no longer listed might be taken for an anomaly",
+    "rejoined": "boxes that meet where tiles do might be joined otherwise, to another size",
     "uncovered": "anomalies were not looked for in an area that is no longer ignored",
     "masked": "over half of the region is ignored, which may leave too little to judge",
     "imaging": "the region, plate, scale or image limits differ, and need the pixels",
@@ -53,7 +56,7 @@ MEANINGS: dict[Unknown | LeftOut, str] = {
 
 class ReplayScope(Span):
     last: int = Field(50_000, ge=1, le=MOST_PANELS, description="How many of the newest panels.")
-    origin: Origin = "line"
+    origin: Literal["line", "upload"] = "line"
     lot: str | None = Field(None, min_length=1)
     listed: int = Field(200, ge=0, le=10_000, description="The most flips to list of each change.")
 
@@ -105,14 +108,15 @@ def replay(engine: Engine, model: Model, name: str, draft: Recipe, scope: Replay
         if panel.provenance.model_sha256 != model.sha256:
             left_out["other_model"] += 1
             continue
-        if panel.faults or not panel.coverage.complete:
+        if not panel.inspected:
             left_out["not_inspected"] += 1
             continue
         sha256, old = panel.provenance.recipe_sha256, Judgement(panel.verdict, (), panel.grounds)
         if versions and sha256 != versions[0].sha256:
             old = _judged(panel, versions[0].recipe, model)
         new = _judged(panel, draft, model)
-        unsure = (*doubts.get(sha256, ("old_record",)), *_unkept(panel, draft, model))
+        used = _thresholds(known[sha256], model) if sha256 in known else model.card.thresholds
+        unsure = (*doubts.get(sha256, ("old_record",)), *_unkept(panel, used, draft, model))
         if sha256 != draft_sha256 and masked(panel.coverage.region_xyxy):
             unsure += ("masked",)
         before[old.verdict] += 1
@@ -194,10 +198,10 @@ def _holds(outer: Sequence[float], inner: Sequence[float]) -> bool:
     return all(outer[i] <= inner[i] and inner[i + 2] <= outer[i + 2] for i in (0, 1))
 
 
-def _unkept(panel: NewPanel, draft: Recipe, model: Model) -> Iterator[Unknown]:
-    """What another review threshold would have made the pipeline do otherwise."""
+def _unkept(panel: NewPanel, used: Thresholds, draft: Recipe, model: Model) -> Iterator[Unknown]:
+    """What other thresholds than the `used` ones would have made the pipeline do otherwise."""
     review, usual = _thresholds(draft, model).review, model.card.thresholds.review
-    if review < (panel.candidates_from or usual):
+    if review < (panel.candidates_from or used.review):
         yield "below_kept"
     if review < usual and not panel.provenance.dense:
         yield "screened"
@@ -205,6 +209,16 @@ def _unkept(panel: NewPanel, draft: Recipe, model: Model) -> Iterator[Unknown]:
         yield "boxes_only"
     if any(defect.score < review for defect in panel.defects):
         yield "unexplained"
+    boxes = [defect.box_xyxy for defect in panel.defects if not defect.outlined]
+    if boxes and used != _thresholds(draft, model) and (region := panel.coverage.region_xyxy):
+        grid = Grid(region, model.card.tile_px, draft.overlap_px)
+        if any(_is_on_a_seam(box.grown(1), grid) for box in boxes):
+            yield "rejoined"
+
+
+def _is_on_a_seam(box: Box, grid: Grid) -> bool:
+    tiles = (tile for band in grid.bands if (band & box).area for tile in grid.tiles(band))
+    return sum(bool((tile & box).area) for tile in tiles) > 1
 
 
 def _reviewed(decision: str | None, real: bool) -> Reviewed | None:
@@ -213,9 +227,7 @@ def _reviewed(decision: str | None, real: bool) -> Reviewed | None:
     return "bad" if real else None
 
 
-def _rows(
-    engine: Engine, name: str, scope: ReplayScope
-) -> Iterator[Row[tuple[int, str, str, bool]]]:
+def _rows(engine: Engine, name: str, scope: ReplayScope) -> Iterator[Row[Any, Any, Any, bool]]:
     """Newest first. No snapshot outlasts a batch, so the station's log does not grow meanwhile."""
     decision = select(decisions.c.verdict).where(decisions.c.panel_id == panels.c.id)
     last_marks = select(func.max(marks.c.id)).where(marks.c.panel_id == panels.c.id)

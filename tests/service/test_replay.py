@@ -7,8 +7,11 @@ import pytest
 
 from benchmarks import history
 from engines.model import load_model
-from inspection.recipes import Recipe
+from inspection.detections import Detection
+from inspection.geometry import Box
+from inspection.recipes import Recipe, Scale, Thresholds
 from inspection.rules import judge
+from inspection.stitching import stitch
 from service.cli import main
 from service.replay import ReplayScope, replay
 from service.store import recipe_versions, reviews
@@ -93,6 +96,42 @@ def test_a_lower_threshold_uses_candidates_and_says_where_they_end(database):
 def test_it_says_what_stored_panels_cannot_show(database, stored, draft, unknown):
     store(database, **stored)
     assert replayed(database, **draft).unknowns == {unknown: 1}
+
+
+def test_a_record_of_format_1_holds_nothing_below_its_own_recipes_threshold(database):
+    strict = Recipe(name="r", thresholds={"review": 0.99, "reject": 0.99})
+    with database.writing() as connection:
+        recipe_versions.add(connection, strict, "file")
+    store(database, recipe=strict, candidates_from=None)
+    assert replayed(database, **dict(strict)).unknowns == {}
+    lower = {"review": 0.98, "reject": 0.99}
+    assert replayed(database, thresholds=lower).unknowns == {"below_kept": 1}
+
+
+def test_it_is_unsure_where_another_threshold_would_join_boxes_otherwise(database):
+    side, lower = MODEL.card.tile_px, Thresholds(review=0.6, reject=0.65)
+    first, second = Box(0, 0, side, 9), Box(side - 10, 0, 2 * side - 10, 9)
+    halves = [
+        Detection(kind="line", score=0.9, box=Box(side - 40, 2, side, 6), tile=first),
+        Detection(kind="line", score=0.7, box=Box(side - 10, 2, side + 30, 6), tile=second),
+    ]
+    apart, joined = (
+        tuple(each.defect for each in stitch(halves, (), (), thresholds, Scale()))
+        for thresholds in (STRICT.thresholds, lower)
+    )
+    assert ([d.length_px for d in apart], [d.length_px for d in joined]) == ([40, 40], [70])
+    coverage = PANEL.coverage.model_copy(update={"region_xyxy": first | second})
+    store(database, apart, coverage=coverage)
+    store(database, found(0.9, outlined=False), coverage=coverage)
+    sizes = {"line": {"ignore_up_to": {"length_mm": 1}}}  # Each half passes, and the whole not.
+    assert replayed(database, sizes=sizes).unknowns == {}
+    (change,) = replayed(database, sizes=sizes, thresholds=lower).changes
+    assert [(flip.id, flip.unknowns) for flip in change.flips] == [(2, ()), (1, ("rejoined",))]
+
+
+def test_golden_checks_are_not_replayed():
+    with pytest.raises(ValueError, match="'line' or 'upload'"):
+        ReplayScope(origin="golden")
 
 
 def test_what_was_not_inspected_never_becomes_ok(database):

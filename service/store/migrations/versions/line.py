@@ -68,13 +68,8 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         sqlite_with_rowid=False,
     )
-    for name, columns in {
-        "marks": (_number("defect"), _word("label")),
-        "decisions": (_word("verdict"), _word("reason")),
-    }.items():
-        key = sa.Column("id", sa.Integer, primary_key=True)
-        _create_journal(name, key, _number("panel_id"), *columns)
-        op.create_index(f"{name}_of_panel", name, ["panel_id"])
+    _create_reviews("marks", _number("defect"), _word("label"))
+    _create_reviews("decisions", _word("verdict"), _word("reason"))
     _create_journal(
         "recipe_versions",
         sa.Column("name", sa.String, primary_key=True),
@@ -84,6 +79,12 @@ def upgrade() -> None:
         _word("source"),
         _word("note"),
     )
+
+
+def _create_reviews(name: str, *columns: sa.Column[int] | sa.Column[str]) -> None:
+    key = sa.Column("id", sa.Integer, primary_key=True)
+    _create_journal(name, key, _number("panel_id"), *columns)
+    op.create_index(f"{name}_of_panel", name, ["panel_id"])
 
 
 def _create_journal(name: str, *columns: sa.Column[int] | sa.Column[str]) -> None:

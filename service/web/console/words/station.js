@@ -46,6 +46,7 @@ export default {
   "unknown.boxes_only": ["a candidate that now counts was measured only by its box", "新计入的候选缺陷仅按检测框测量"],
   "unknown.screened": ["the screen cleared tiles that the draft would send to the detector", "部分图块当时已被筛除，而草稿会将其送入检测器"],
   "unknown.unexplained": ["a defect that is no longer listed might be taken for an anomaly", "不再列出的缺陷可能被判为外观异常"],
+  "unknown.rejoined": ["boxes that meet where tiles do might be joined otherwise, to another size", "图块接缝处的检测框可能以不同方式合并，尺寸随之改变"],
   "unknown.uncovered": ["anomalies were not looked for in an area that is no longer ignored", "取消屏蔽的区域当时未检查外观异常"],
   "unknown.masked": ["over half of the region is ignored, which may leave too little to judge", "超过一半的检测区域被屏蔽，剩余部分可能不足以判定"],
   "unknown.imaging": ["the region, plate, scale or image limits differ, and need the pixels", "检测区域、板型、比例或图像限值不同，需要原始图像"],
