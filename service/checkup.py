@@ -7,6 +7,7 @@ import socket
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
@@ -17,9 +18,14 @@ from camera.genicam.source import OPENING_S
 from engines.backends.protocol import BackendError
 from engines.model import load_model
 from engines.pipeline import Inspector
+from inspection.recipes import Recipe
 from inspection.records import InputError
 from service.config import DATABASE, Config, load_config
 from service.plc.settings import PlcSettings
+from service.proof.prover import Prover
+from service.recipes import built_in_names
+from service.store.database import EarlierFormatError, reading_only
+from service.store.recipe_versions import RecipeVersion, standing
 
 _FULL_GB, _LOW_GB = 1, 10
 _TIME_ERROR = 5
@@ -48,19 +54,29 @@ def check_station(path: Path | None) -> Iterator[Check]:
     """A check whose subject needs a part that has failed fails with the same finding."""
     try:
         config = load_config(path)
-        recipes, _ = config.recipes()
+        recipes, book = config.recipes()
     except InputError as error:
         yield Check(
             "configuration", State.FAIL, str(error), "correct the file; see docs/cameras.md"
         )
         return
-    recipe = recipes[0]
-    yield Check("configuration", State.OK, f"{path or 'the simulated line'}, recipe {recipe.name}")
-    model = cache(lambda: load_model(config.model))
+    where = path or "the simulated line"
+    yield Check("configuration", State.OK, f"{where}, recipe {recipes[0].name}")
+    saved = cache(lambda: _saved_versions(config, book))
+    model, loaded = cache(lambda: load_model(config.model)), ExitStack()
+    inspector = cache(lambda: loaded.enter_context(Inspector(model(), config.backend)))
+
+    def in_force(file: Recipe) -> Recipe:
+        return saved()[file.name].recipe if file.name in saved() else file
+
+    def check_recipes() -> str:
+        said = (f"{name}: version {v.version}, saved by {v.author}" for name, v in saved().items())
+        return "; ".join(said) or "each runs as its file has it"
 
     def check_model() -> str:
         for each in recipes.values():
-            config.check_line(each, model())
+            config.check_line(each, model())  # A start checks both.
+            config.check_line(in_force(each), model())
         card = model().card
         if card.trained_on.simulated_only and config.camera and not config.camera.simulated:
             raise DoubtError(
@@ -70,21 +86,28 @@ def check_station(path: Path | None) -> Iterator[Check]:
         return f"{card.name} ({model().sha256[:12]})"
 
     def check_backend() -> str:
-        with Inspector(model(), config.backend) as inspector:
-            return f"{inspector.backend.name} gave the model's known answer"
+        return f"{inspector().backend.name} gave the model's known answer"
+
+    def check_proof() -> str:
+        if notices := Prover(config, inspector()).notices:
+            raise DoubtError("; ".join(each.message for each in notices), "see docs/runbook.md")
+        return "no alarm and no failed golden plate is on record"
 
     def check_camera() -> str:
-        source = config.source(recipe)
+        source = config.source(in_force(recipes[0]))
         if source is None:
             raise DoubtError("there is none, so only uploads are inspected", "add a [camera] table")
         if problem := _first_problem(Feed(source, config.ring_height, config.budget_s)):
             raise InputError(problem)
         return f"{source.columns} columns, started{' (simulated)' * source.simulated}"
 
+    yield _check("recipes", check_recipes, "run this as the station's user, or restore a backup")
     yield _check(
         "model", check_model, "name an intact model folder, and the same model in the recipe"
     )
-    yield _check("back end", check_backend, 'mend the model first; then try backend = "auto"')
+    with loaded:
+        yield _check("back end", check_backend, 'mend the model first; then try backend = "auto"')
+        yield _check("proof", check_proof, "mend the back end first; then restore the named file")
     yield _check(
         "camera",
         check_camera,
@@ -110,6 +133,15 @@ def _check(name: str, look: Callable[[], str], remedy: str) -> Check:
         return Check(name, State.WARN, *doubt.args)
     except (InputError, BackendError, OSError) as error:
         return Check(name, State.FAIL, str(error), remedy)
+
+
+def _saved_versions(config: Config, files: dict[str, Recipe]) -> dict[str, RecipeVersion]:
+    """Those that a start would run in place of their files."""
+    if (database := config.data_dir / DATABASE).is_file():
+        with suppress(EarlierFormatError), reading_only(database) as engine, engine.connect() as db:
+            kept = standing(db, files, built_in_names())
+            return {name: version for name, version in kept.items() if version.source != "file"}
+    return {}
 
 
 def _first_problem(feed: Feed) -> str | None:

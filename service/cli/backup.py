@@ -5,15 +5,14 @@ from typing import Annotated
 
 import typer
 
+from service.cli.running import DataDirOption
 from service.cli.terminal import ConfigOption, printable
 
 
 def backup(
     out: Annotated[Path, typer.Argument(metavar="OUT", help="A folder that does not exist yet.")],
     config: ConfigOption = None,
-    data_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The data folder, if not the configured one.")
-    ] = None,
+    data_dir: DataDirOption = None,
     pictures: Annotated[bool, typer.Option(help="Whether to copy the evidence too.")] = True,
 ) -> None:
     """Copy a station's data folder. The station may be running."""

@@ -1,13 +1,13 @@
 """`aoi replay`"""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from pydantic import ValidationError
 
 from inspection.records import InputError, explain
+from service.cli.running import DataDirOption
 from service.cli.terminal import ConfigOption, JsonOption, printable
 
 if TYPE_CHECKING:
@@ -21,9 +21,7 @@ def replay(
         str, typer.Argument(metavar="NAME|FILE", help="The draft, as its file has it.")
     ],
     config: ConfigOption = None,
-    data_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The data folder, if not the configured one.")
-    ] = None,
+    data_dir: DataDirOption = None,
     over: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Whose panels to judge.", show_default="the draft's"),

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import alembic.command
 import alembic.config
 import alembic.util
+from alembic.runtime.migration import MigrationContext
 from pydantic_core import to_json
 from sqlalchemy import URL, Connection, Engine, create_engine, delete, event, func, insert, select
 from sqlalchemy.exc import DBAPIError
@@ -39,6 +40,10 @@ _DEFAULTS = {
 
 class StoreError(RuntimeError):
     """A record could not be written."""
+
+
+class EarlierFormatError(InputError):
+    """A database that a station would upgrade at its start."""
 
 
 class Stored(NamedTuple):
@@ -181,9 +186,9 @@ def reading_only(path: Path) -> Iterator[Engine]:
     engine = create_engine("sqlite://", creator=lambda: sqlite3.connect(address, uri=True))
     try:
         with engine.connect() as connection:
-            found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+            found = MigrationContext.configure(connection).get_current_revision()
         if found != FORMAT:
-            raise InputError(
+            raise (EarlierFormatError if found in (None, "1") else InputError)(
                 f"{path} has format {found}, and this release reads format {FORMAT}; "
                 "a station upgrades an earlier one when it starts"
             )

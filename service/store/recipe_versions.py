@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Literal
 
+import tomli_w
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
@@ -23,6 +24,10 @@ class RecipeVersion(Record):
     author: str = Field(description="Empty for a file.")
     at: datetime
     recipe: Recipe
+
+    def as_toml(self) -> str:
+        """A recipe file with the same hash."""
+        return tomli_w.dumps(self.recipe.model_dump(mode="json", exclude_defaults=True))
 
 
 def history(connection: Connection, name: str, most: int | None = None) -> list[RecipeVersion]:
@@ -59,21 +64,29 @@ def add(
 def take_in(
     connection: Connection, files: Mapping[str, Recipe], built_in: Collection[str]
 ) -> dict[str, Recipe]:
-    """Make a version of each file whose values have changed, and give what is then in force.
+    """Make a version of each file whose values have changed, and give what is then in force."""
+    kept = standing(connection, files, built_in)
+    return {
+        name: (kept.get(name) or add(connection, file, "file")).recipe
+        for name, file in files.items()
+    }
+
+
+def standing(
+    connection: Connection, files: Mapping[str, Recipe], built_in: Collection[str]
+) -> dict[str, RecipeVersion]:
+    """The versions in force that these files would not displace.
 
     A release that changes a built-in recipe does not displace a version that someone saved.
     """
-    book = {}
+    kept = {}
     for name, recipe in files.items():
         last = in_force(connection, name)
         from_file = _last(connection, table.c.name == name, table.c.source == "file")
         changed = not from_file or from_file.sha256 != recipe.sha256
         if last and (not changed or (name in built_in and last.source != "file")):
-            book[name] = last.recipe
-        else:
-            add(connection, recipe, "file")
-            book[name] = recipe
-    return book
+            kept[name] = last
+    return kept
 
 
 def _last(connection: Connection, *terms: ColumnElement[bool]) -> RecipeVersion | None:

@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import tomli_w
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import Field
 
@@ -102,8 +101,7 @@ def list_versions(station: TheStation, given: Annotated[Named, Query()]) -> Vers
 @router.get("/recipes/file", response_class=_Toml, responses=refusals(404))
 def get_file(station: TheStation, given: Annotated[Numbered, Query()]) -> _Toml:
     """One version as a recipe file."""
-    recipe = _numbered(station, given).recipe
-    return _Toml(tomli_w.dumps(recipe.model_dump(mode="json", exclude_defaults=True)))
+    return _Toml(_numbered(station, given).as_toml())
 
 
 @router.get("/panels/{id}/recipe", responses=refusals(404))

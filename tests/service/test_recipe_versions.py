@@ -3,12 +3,16 @@
 from contextlib import closing
 
 import pytest
+from typer.testing import CliRunner
 
 from engines.model import load_model
 from inspection.recipes import Recipe
 from inspection.records import InputError
+from service.checkup import check_station
+from service.cli import app
 from service.config import Config
 from service.line.changeover import Changeover, OutdatedError
+from service.recipes import load_recipe
 from service.store import recipe_versions
 from service.store.database import Database, StoreError
 
@@ -85,3 +89,34 @@ def test_a_refused_version_leaves_no_trace(start, tmp_path):
         connection.exec_driver_sql("DELETE FROM recipe_versions")
     assert changeover.current.recipe.min_spacing_mm == 1
     assert versions(start.database) == [(1, "file", 1)]
+
+
+def test_any_version_is_exported_as_a_file_that_inspect_takes(start, tmp_path):
+    def export(*words):
+        return CliRunner().invoke(app, ["recipe", "export", *words, "--data-dir", str(tmp_path)])
+
+    saved, out = save(start(), min_spacing_mm=2), str(tmp_path / "副本.toml")
+    assert "no version 3 of 'own'" in str(export("own", "--version", "3", "--out", out).exception)
+    assert "version 2" in export("own", "--out", out).stdout
+    assert "exists" in str(export("own", "--version", "1", "--out", out).exception)
+    assert load_recipe(out).sha256 == saved.sha256
+
+
+def test_the_doctor_checks_what_a_start_would_run(start, tmp_path):
+    def doctor(until):
+        return next(check for check in check_station(path) if check.name == until)
+
+    path = tmp_path / "station.conf"
+    settings = 'data_dir = "."\nrecipe = "own.toml"\n[camera]\nkind = "simulated"\n'
+    path.write_text(settings + "rows = 99\nplate = {left = 0, top = 0, width = 9, height = 9}")
+    save(start(), roi={"left": 0, "top": 0, "width": 640, "height": 640})
+    assert "own: version 2, saved by A" in doctor("recipes").finding
+    assert "outside the camera's frame" in doctor("model").finding
+    (tmp_path / "own.toml").write_text("min_spacing_mm = 4")
+    assert ("own" in doctor("recipes").finding, doctor("model").state) == (False, "ok")
+    (tmp_path / "golden.json").write_text("{")
+    assert "golden.json is damaged" in doctor("proof").finding
+    for stored, state in (("1", "ok"), ("3", "FAIL")):
+        with start.database.writing() as connection:
+            connection.exec_driver_sql(f"UPDATE alembic_version SET version_num = '{stored}'")
+        assert doctor("recipes").state == state

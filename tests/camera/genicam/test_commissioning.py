@@ -120,7 +120,7 @@ def test_the_doctor_names_each_broken_part_and_how_to_mend_it(aoi, replay):
     write_station(camera, recipe="whole-image", model="absent", data_dir="data")
     report = aoi("doctor --config station.toml", status=2).splitlines()
     failed = {line[6:19].strip(): index for index, line in enumerate(report) if "FAIL" in line}
-    assert list(failed) == ["model", "back end", "camera", "clock"]
+    assert list(failed) == ["model", "back end", "proof", "camera", "clock"]
     assert "no feature Gain" in report[failed["camera"]]
     assert all("To mend it: " in report[index + 1] for index in failed.values())
 
