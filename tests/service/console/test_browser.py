@@ -246,3 +246,22 @@ def test_an_ok_leaves_the_screen_when_the_station_falls_silent(page, web):
     expect(page.locator("#verdict")).to_have_text("OK")
     page.context.set_offline(True)
     expect(page.locator("#verdict")).to_have_text("No link")
+
+
+def test_the_self_check_hides_nothing_when_all_its_alarms_stand(page, web):
+    report = web.get("/api/v1/proof").json()
+    miss = {"at": "2027-01-02T08:00:00Z", "panel_id": 1, "part_id": HOSTILE, "kind": "point"}
+    miss |= {"score": 0.9, "box_xyxy": [1, 2, 3, 4]}
+    counted = {"painted": 50, "found": 50, "usual_share": 1}
+    report |= {"state": "dropped", "evidence": 1, "blur_px": 1.2, "usual_share": 0.8}
+    report["cells"] = [cell | counted for cell in report["cells"]]
+    report["screen"] |= {"mode": "withheld", "miss": miss}
+    page.route("**/api/v1/proof?*", lambda route: route.fulfill(json=report))
+    show(page, web.base_url, "proof")
+    expect(page.locator(".share")).to_have_count(28)
+    overflowing = """boxes => boxes.map(box =>
+        Math.max(box.scrollHeight - box.clientHeight, box.scrollWidth - box.clientWidth))"""
+    for width, height in ((1920, 1080), (1366, 768), (1280, 1024)):
+        page.set_viewport_size({"width": width, "height": height})
+        boxes = page.locator(".sensitivity, .audit, .cells .scroll")
+        assert boxes.evaluate_all(overflowing) == [0, 0, 0]
