@@ -114,6 +114,16 @@ def test_a_defect_that_the_screen_loses_is_an_escape():
     assert (screen.tiles_saved, screen.defects_lost, screen.verdicts_changed) == (80, 1, 2)
     assert [p.panel for p in figures.escaped] == list(screen.panels_with_losses) == ["panel 0"]
     assert (figures.escapes.percent, figures.false_rejects.percent) == (50, 100)
+    assert (figures.bad_images_caught, figures.good_images_passed, figures.error_images) == (
+        1,
+        0,
+        1,
+    )
+
+
+def test_a_class_that_no_label_has_is_named():
+    (note,) = report(outcome([(0, square(0))], [])).cautions()
+    assert note.endswith("escapes are unknown: b.")
 
 
 def test_flips_for_the_worse_come_first():

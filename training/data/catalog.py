@@ -84,6 +84,8 @@ def read_catalog(folder: Path, bit_depth: int | None = None, use: Use = "both") 
     asked = [entry for entry in entries if wanted(entry)]
     # Many images that nobody has labelled yet do not spoil those that somebody has.
     meant = [entry for entry in asked if not (entry.broken and entry.form == UNLABELLED)]
+    if use != "check" and not asked:
+        raise InputError(f"{folder} has only val and test parts, which are never learned from")
     if use != "check" and (not usable or len(usable) < len(meant) / 2):
         raise InputError(
             f"only {len(usable)} of the {len(asked)} images in {folder} can be used; "
@@ -120,8 +122,10 @@ def _settle_parts(entries: Sequence[Entry], labels: Labels) -> Part | None:
             labels.problems.add("warning", labels.tree.folder, message)
         for entry in entries:
             entry.part = None
-    labelled = {entry.part for entry in entries if not entry.broken}
-    return "val" if "val" in labelled else "test" if "test" in labelled else None
+    # A part that cannot be used still keeps the training images out of the evaluation.
+    usable = {entry.part for entry in entries if not entry.broken} & {"val", "test"}
+    present = usable or {entry.part for entry in entries}
+    return "val" if "val" in present else "test" if "test" in present else None
 
 
 def _classes(labels: Labels) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from inspection.rows import Pixels
 from training.data.forms import labelme, masks
 from training.data.forms.labels import UNNAMED_CLASS, Entry, Labels
 from training.data.forms.shapes import BAND_PX, Runs, extent, marked
-from training.data.forms.tree import Part, is_lot
+from training.data.forms.tree import Part, is_lot, says
 from training.data.pixel_store import PixelStore, Spooled
 from training.data.problems import LabelError, Place, shown
 from training.data.scenes import Mark, Scene, cut_marks
@@ -143,6 +143,9 @@ class SampleReader:
         """Why an image with no marks is not known to be good."""
         if entry.figures:
             return f"{entry.image.name} has labels, but none that can be used"
+        for tag in entry.tags:
+            if says(tag) == "bad" or (tag in self.kinds and says(tag) != "good"):
+                return f"{entry.image.name} is tagged {tag}, but no defect is marked"
         classes = {name for name, _ in entry.masks} - {UNNAMED_CLASS}
         if classes or self.labels.tree.is_bad(entry.image):
             return f"the folder of {entry.image.name} names a defect, but none is marked"

@@ -35,7 +35,8 @@ def hold_out(groups: Sequence[Group]) -> tuple[list[Sample], list[Sample]]:
         # When every class is too rare or too bunched to share, one group must still go.
         candidates = [index for index, group in enumerate(groups) if _is_bad(group) == bad]
         if len(candidates) > 1 and chosen.isdisjoint(candidates):
-            chosen.add(min(candidates, key=lambda index: len(groups[index])))
+            last = {i for i in candidates if any(n == total[k] for k, n in counts[i].items())}
+            chosen.add(min(candidates, key=lambda index: (index in last, len(groups[index]))))
     learn = [s for index, group in enumerate(groups) if index not in chosen for s in group]
     return learn, _mixed([groups[index] for index in sorted(chosen)])
 

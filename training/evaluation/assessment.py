@@ -10,7 +10,7 @@ from training.evaluation.classes import ClassFigures, Pairing
 from training.evaluation.coco import Precision
 from training.evaluation.outcomes import scored
 from training.evaluation.rates import Rate, percent, rate
-from training.evaluation.summary import Evaluation, summarise
+from training.evaluation.summary import Evaluation, count_verdicts, summarise
 from training.evaluation.trial import Panel, Trial
 
 _SIZES_PX = (0, 8, 16, 32, 64, 128, 256, 512)
@@ -94,8 +94,9 @@ def assess(trial: Trial, precision: Precision) -> Assessment:
     bad, good = [p for p in panels if p.bad], [p for p in panels if p.good]
     escaped = [_misjudged(panel) for panel in bad if panel.verdict == Verdict.OK]
     rejected = [_misjudged(panel) for panel in good if panel.verdict != Verdict.OK]
+    by_verdict = count_verdicts([panel.shipped for panel in panels])
     return Assessment(
-        **dict(summarise(outcomes, classes, review, precision)),
+        **dict(summarise(outcomes, classes, review, precision)) | by_verdict,
         provenance=outcomes[0].result.provenance,
         class_blind=trial.naming.blind,
         unknown_classes=trial.naming.unknown,

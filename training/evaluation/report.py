@@ -47,8 +47,12 @@ class Report:
             c.name for c in figures.classes if c.labels and c.name in figures.unknown_classes
         ]:
             yield f"The model lacks these classes, which score 0: {', '.join(lacking)}."
+        if figures.defects and (untried := [c.name for c in figures.classes if not c.labels]):
+            yield f"No label has these classes, so their escapes are unknown: {', '.join(untried)}."
+        if self.trial.model.card.trained_on.painted_only:
+            yield "The model has seen no real defect, only synthetic ones painted on good images."
         if figures.error_images:
-            results = (panel.dense.result for panel in self.trial.panels)
+            results = (panel.shipped.result for panel in self.trial.panels)
             reason = next(r.reasons[0] for r in results if r.verdict == Verdict.ERROR)
             yield f"Panels with ERROR: {figures.error_images}. The first says: {reason}"
         if not self.trial.model.card.proven:

@@ -34,8 +34,6 @@ def summarise(
     precision: Precision | None = None,
 ) -> Evaluation:
     """`precision` saves working it out again."""
-    bad = [o.result.verdict for o in outcomes if any(map(scored, o.marks))]
-    good = [o.result.verdict for o in outcomes if not o.marks]
     best = [o.best_for(mark) for o in outcomes for mark in o.marks if scored(mark)]
     map50, map50_95, map50_area = (precision or precision_of(outcomes, classes)).means()
     return Evaluation(
@@ -46,9 +44,18 @@ def summarise(
         map50_area=map50_area,
         defects_found=sum(d is not None and d.score >= least_score for d in best),
         false_defects=sum(d.score >= least_score for o in outcomes for d in o.false_defects()),
-        bad_images=len(bad),
-        bad_images_caught=bad.count(Verdict.NG) + bad.count(Verdict.REVIEW),
-        good_images=len(good),
-        good_images_passed=good.count(Verdict.OK),
-        error_images=sum(o.result.verdict == Verdict.ERROR for o in outcomes),
+        **count_verdicts(outcomes),
     )
+
+
+def count_verdicts(outcomes: Sequence[Outcome]) -> dict[str, int]:
+    """The fields of an `Evaluation` that are about whole images."""
+    bad = [o.result.verdict for o in outcomes if any(map(scored, o.marks))]
+    good = [o.result.verdict for o in outcomes if not o.marks]
+    return {
+        "bad_images": len(bad),
+        "bad_images_caught": bad.count(Verdict.NG) + bad.count(Verdict.REVIEW),
+        "good_images": len(good),
+        "good_images_passed": good.count(Verdict.OK),
+        "error_images": sum(o.result.verdict == Verdict.ERROR for o in outcomes),
+    }

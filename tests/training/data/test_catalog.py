@@ -12,6 +12,7 @@ from service.cli.data import app
 from tests.training.data.folders import mask, texture, told, voc, write
 from training.data import pixel_store
 from training.data.catalog import read_catalog
+from training.data.forms.tree import part_named, says
 
 LINE = "0 0.2 0.5 0.2 0.3"
 
@@ -151,3 +152,66 @@ def test_the_check_counts_and_names_each_problem(tmp_path):
     assert result.exit_code == 0
     assert census["parts"]["learn"] == {"images": 2, "good_images": 1, "defects": {"[red]pit": 1}}
     assert [side["most"] for side in census["defect_size_px"]["[red]pit"]] == [20, 18]
+
+
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [
+        *((name, "val") for name in ("val_coco", "eval", "验证集", "valset", "val_imgs")),
+        *((name, "test") for name in ("test_split", "测试集", "testset")),
+        *((name, None) for name in ("test_rig", "valve", "images")),
+        ("训练集", "train"),
+    ],
+)
+def test_a_part_is_known_by_its_usual_names(name, part):
+    assert part_named(name) == part
+
+
+def test_a_name_says_good_or_bad_only_if_all_its_words_agree():
+    names = "defect_free", "OK (no defect)", "good lot no 5", "not_ok", "OK_NG", "NG_normal_light"
+    assert list(map(says, names)) == ["good", "good", "good", "bad", None, None]
+
+
+def test_training_images_never_stand_in_for_a_val_part_that_cannot_be_used(tmp_path):
+    files = {"train/a.png": None, "train/a.txt": LINE, "val/b.png": None, "val/b.txt": "0 oops"}
+    with pytest.raises(InputError, match="only 0 of the 1"):
+        read_catalog(write(tmp_path, files), use="evaluation")
+
+
+def test_val_and_test_alone_cannot_be_learned(tmp_path):
+    with pytest.raises(InputError, match="only val and test"):
+        read_catalog(write(tmp_path, {"val/a.png": None, "test/b.png": None}), use="training")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"project-1.json": '[{"image": "/upload/a.png", "label": [{"x": 1}]}]'},
+        {"defects.csv": "file,x,y\na.PNG,3,4"},
+        {"masks/a_mask.npy": b"\x93NUMPY"},
+        {"masks/a.png": np.dstack([mask()] * 3 + [mask((5, 5, 20, 20))])},
+        {"info.json": {"images": [{"id": 1, "file_name": "a.png"}], "categories": []}},
+        {"cvat.xml": '<annotations><image name="a.png"><tag label="NG"/></image></annotations>'},
+    ],
+)
+def test_an_image_whose_labels_are_not_understood_is_left_out(tmp_path, files):
+    catalog = read_catalog(write(tmp_path, {"a.png": None} | files), use="check")
+    assert (catalog.evaluation, catalog.left_out) == ((), 1)
+
+
+def test_a_readme_or_settings_beside_good_images_do_no_harm(tmp_path):
+    files = {"a.png": None, "README.txt": "See a.png.", "camera.json": {"gain": 2}}
+    assert names(read_catalog(write(tmp_path, files)).evaluation) == ["a.png"]
+
+
+def test_a_hash_sign_never_shifts_the_classes(tmp_path):
+    files = {"a.png": None, "a.txt": LINE, "classes.txt": "# Ours\n#\npit"}
+    assert read_catalog(write(tmp_path, files)).classes == ("pit",)
+    catalog = read_catalog(write(tmp_path, {"classes.txt": "#1 pit\nscratch"}))
+    assert catalog.classes == ("class 0",)
+    assert "error classes.txt:1: it could be a class or a comment" in told(catalog)
+
+
+def test_the_labels_of_a_missing_image_do_not_go_to_one_with_a_shorter_name(tmp_path):
+    catalog = read_catalog(write(tmp_path, {"a.png": None, "a.txt": "", "a.2.txt": LINE}))
+    assert [sample.marks for sample in catalog.evaluation] == [()]

@@ -33,6 +33,7 @@ def read(labels: Labels, root: Node) -> None:
             with labels.filling(entry, node.place):
                 name = class_name(node.get("label"), node.place)
                 if node.tag == "tag":
+                    entry.tags.append(name)
                     labels.problems.add("warning", node.place, f"the tag {name} marks no place")
                 else:
                     entry.figures.append(Figure(name, _shape(node), node.place))

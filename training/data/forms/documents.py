@@ -30,10 +30,12 @@ class Node(Element):
         return (self.findtext(path) or "").strip()
 
 
-def read_lines(path: Path) -> list[tuple[Place, str]]:
+def read_lines(path: Path, comment: str = "#") -> list[tuple[Place, str]]:
     """Those that hold more than a comment, stripped."""
     lines = enumerate(map(str.strip, read_text(path, MAX_BYTES).splitlines()), 1)
-    return [(Place(path, number), line) for number, line in lines if line and line[0] != "#"]
+    return [
+        (Place(path, n), line) for n, line in lines if line and not f"{line} ".startswith(comment)
+    ]
 
 
 def read_xml(path: Path) -> Node:

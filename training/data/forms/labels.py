@@ -33,6 +33,8 @@ class Entry:
     figures: list[Figure] = field(default_factory=list)
     masks: list[tuple[str, Path]] = field(default_factory=list)
     """Class and file."""
+    tags: list[str] = field(default_factory=list)
+    """What is said of the whole image."""
     size_wh: tuple[float, float] | None = None
     """As its labels state it."""
     part: Part | None = None

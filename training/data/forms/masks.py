@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from camera.files.reader import sample_bands
 from inspection.records import InputError
@@ -78,6 +79,8 @@ def defects(path: Path, kind: int, width: int, height: int) -> list[Mark]:
         levels = band[band > 0]
         counts += np.bincount(levels, minlength=len(counts))
     if not (used := np.flatnonzero(counts)).size:
+        if held and _partly_transparent(path):
+            raise InputError("it is drawn only in its transparency; draw defects light on black")
         return []
     most, on_black = int(used[-1]), counts.sum() < width * height
     labelled = most <= _LARGEST_LABEL or (len(used) <= _MOST_LABELS and on_black)
@@ -94,6 +97,13 @@ def defects(path: Path, kind: int, width: int, height: int) -> list[Mark]:
     for band in held or bands():
         groups.extend(band > level)
     return groups.marks(kind)
+
+
+def _partly_transparent(path: Path) -> bool:
+    if path.suffix.lower() not in (".png", ".webp"):
+        return False
+    with Image.open(path) as image:
+        return image.has_transparency_data and bool(np.ptp(np.array(image.convert("RGBA"))[..., 3]))
 
 
 class _Groups:

@@ -1,20 +1,24 @@
 """Recognises each file of a folder by its content, and decides about images that have no labels."""
 
+import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
+from camera.files.text import read_text
 from inspection.records import InputError
 from training.data.forms import coco, cvat, labelme, masks, voc, yolo
-from training.data.forms.documents import JsonFile, read_xml
+from training.data.forms.documents import MAX_BYTES, JsonFile, read_xml
 from training.data.forms.labels import Entry, Labels
-from training.data.forms.tree import Part, Tree
+from training.data.forms.tree import IMAGE_SUFFIXES, Part, Tree
 from training.data.problems import Place
 
 UNLABELLED = "good images"
 
 _RENDERINGS = {"segmentationclass", "segmentationobject"}
 _LABEL_FOLDERS = {"annotations", "labels", *masks.FOLDERS}
-_LABEL_SUFFIXES = {".csv", ".json", ".txt", ".xml"}
+_LABEL_SUFFIXES = {".csv", ".json", ".jsonl", ".ndjson", ".tsv", ".txt", ".xml"}
+_IMAGE_NAME = re.compile("|".join(map(re.escape, IMAGE_SUFFIXES)), re.IGNORECASE)
 
 
 def read_labels(tree: Tree) -> Labels:
@@ -43,7 +47,7 @@ def read_labels(tree: Tree) -> Labels:
             raise InputError(f"the labels seem to be in {found}; give the folder {found.parent}")
     for entry in labels.entries.values():
         entry.part = _part(labels, entry.image, entry.part)
-    suspects = [f for f in others if f.suffix.lower() in _LABEL_SUFFIXES]
+    suspects = [f for f in others if f.suffix.lower() in _LABEL_SUFFIXES or _among_labels(tree, f)]
     _add_unlabelled(labels, images, unreadable, suspects)
     return labels
 
@@ -59,7 +63,7 @@ def _read_document(labels: Labels, file: Path) -> bool:
         elif (document := JsonFile(file)).has("shapes"):
             labelme.read(labels, document)
             return True
-        elif document.has("images") and (document.has("annotations") or document.has("categories")):
+        elif document.has("images", "annotations"):
             coco.read(labels, document)
             return True
         labels.used.remove(file)
@@ -96,7 +100,7 @@ def _add_unlabelled(
     failed = {file.stem: file for file in (*suspects, *unreadable) if file.stem in stems}
     # A file that is named after no image may hold the labels of any.
     shared = [f for f in unreadable if f.stem not in stems]
-    shared += [f for f in suspects if not labelled and _sounds_like_labels(f)]
+    shared += [f for f in suspects if not labelled and _seems_labels(tree, f)]
 
     def doubt(image: Path, part: Part | None) -> str | None:
         if file := failed.get(image.stem):
@@ -134,5 +138,16 @@ def _add_unlabelled(
         labels.problems.add("warning", folder, f"{count} images with no label file count as good")
 
 
-def _sounds_like_labels(file: Path) -> bool:
-    return any(word in file.stem.lower() for word in ("annot", "label", "train"))
+def _among_labels(tree: Tree, file: Path) -> bool:
+    return not _LABEL_FOLDERS.isdisjoint(map(str.lower, tree.folders(file)))
+
+
+def _seems_labels(tree: Tree, file: Path) -> bool:
+    """Of a file of no known form. Taking its images for good ones would teach defects as normal."""
+    if _among_labels(tree, file) or re.search("annot|label|train", file.stem.lower()):
+        return True
+    with suppress(InputError):
+        return "readme" not in file.stem.lower() and bool(
+            _IMAGE_NAME.search(read_text(file, MAX_BYTES))
+        )
+    return True

@@ -20,8 +20,14 @@ MAX_DEPTH = 32
 _UNREAD_IMAGE_SUFFIXES = {".avif", ".gif", ".heic", ".jfif", ".jp2", ".raw"}
 """Taken as images, so that the reader says what is wrong with them."""
 _LITTER = {"__macosx", "desktop.ini", "thumbs.db"}
-_PART = re.compile(r"(train(?:ing|val)?|val(?:id(?:ation)?)?|test(?:ing)?)\d*")
-_PART_COMPANIONS = {"annotations", "data", "images", "instances", "labels", "masks", "obj", "set"}
+_PARTS: dict[Part, re.Pattern[str]] = {
+    "train": re.compile(r"(train(ing|val)?|训练集?)(set)?\d*"),
+    "val": re.compile(r"(val(id(ation)?)?|eval(uation)?|验证集?)(set)?\d*"),
+    "test": re.compile(r"(test(ing)?|测试集?)(set)?\d*"),
+}
+_PART_COMPANION = re.compile(
+    r"(ann(otation)?|image|img|instance|label|mask)s?|coco|data(set)?|obj|set|split|voc|yolo"
+)
 _GOOD = {"defectfree", "free", "good", "nodefect", "normal", "ok", "良品", "合格", "正常"}
 _BAD = {"bad", "defect", "defective", "defects", "fail", "ng", "nok", "不良", "不良品", "缺陷"}
 _NEGATIONS = {"no", "non", "not", "without"}
@@ -57,10 +63,10 @@ class Tree:
 
     def is_good(self, path: Path) -> bool:
         """Whether a folder above the image says that it has no defect."""
-        return any(_says(name) == "good" for name in self.folders(path))
+        return any(says(name) == "good" for name in self.folders(path))
 
     def is_bad(self, path: Path) -> bool:
-        return not self.is_good(path) and any(_says(name) == "bad" for name in self.folders(path))
+        return not self.is_good(path) and any(says(name) == "bad" for name in self.folders(path))
 
     def image(self, written: str, label: Path, part: Part | None = None) -> Path | None:
         """The image that a label file means by a name, or by a path from any machine.
@@ -68,7 +74,9 @@ class Tree:
         Among namesakes it is the one whose folders are most like the label's and the path's.
         """
         path = PureWindowsPath(written)
-        found = self._images.get(folded(path.name)) or self._images.get(folded(path.stem), [])
+        found = self._images.get(folded(path.name), [])
+        if not found and path.suffix.lower() in IMAGE_SUFFIXES | _UNREAD_IMAGE_SUFFIXES:
+            found = self._images.get(folded(path.stem), [])
         if part := part or self.part(label):
             found = [image for image in found if self.part(image) in (part, None)]
         if len(found) < 2:
@@ -123,17 +131,19 @@ def folded(name: str) -> str:
 
 def part_named(name: str | PurePath) -> Part | None:
     """For names such as `valid`, `train2017` and `instances_val`, but not `test_rig`."""
-    words = [word for word in _words(str(name)) if word not in _PART_COMPANIONS]
-    if not _PART.fullmatch("".join(words)):
-        return None
-    return "train" if words[0].startswith("tr") else "val" if words[0][0] == "v" else "test"
+    core = "".join(word for word in _words(str(name)) if not _PART_COMPANION.fullmatch(word))
+    return next((part for part, pattern in _PARTS.items() if pattern.fullmatch(core)), None)
 
 
-def _says(name: str) -> Literal["good", "bad"] | None:
-    words = set(_words(name))
-    if words & (_GOOD | _BAD):
-        return "good" if bool(words & _GOOD) != bool(words & _NEGATIONS) else "bad"
-    return None
+def says(name: str) -> Literal["good", "bad"] | None:
+    """`no_defect` and `defect_free` say good, `not_ok` says bad, and `ok_ng` says neither."""
+    words = ["", *_words(name), ""]
+    good = {
+        (word in _GOOD) != (before in _NEGATIONS)
+        for before, word, after in zip(words, words[1:], words[2:], strict=False)
+        if word in _GOOD or (word in _BAD and after != "free")
+    }
+    return "good" if good == {True} else "bad" if good == {False} else None
 
 
 def _words(name: str) -> list[str]:

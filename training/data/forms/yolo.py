@@ -10,7 +10,7 @@ from training.data.forms.labels import Figure, Labels
 from training.data.forms.shapes import Outline, Rectangle, Shape, points
 from training.data.forms.tree import Tree, folded, part_named
 from training.data.forms.voc import read_list
-from training.data.problems import Place
+from training.data.problems import LabelError, Place
 
 FORM = "YOLO"
 
@@ -86,7 +86,9 @@ def _class_lists(labels: Labels) -> dict[Path, Names]:
     for file in (f for f in files if f.name.lower() in _NAME_LISTS):
         labels.used.add(file)
         with labels.problems.caught(file, "it is not used"):
-            lines = read_lines(file)
+            lines = read_lines(file, comment="# ")
+            if unclear := next((place for place, name in lines if name[0] == "#"), None):
+                raise LabelError("it could be a class or a comment; remove the #", unclear)
             names = {i: labels.declare(name, place) for i, (place, name) in enumerate(lines)}
             if lists.setdefault(file.parent, names) != names:
                 labels.problems.add("warning", file, "it differs from the YAML file, which is used")
