@@ -9,6 +9,9 @@ from inspection.geometry import Box
 from inspection.recipes import Thresholds
 from inspection.records import Record
 
+_TELLING = 5
+"""So many held-out defects of one class, all missed, are no accident."""
+
 
 class ClassCard(Record):
     name: str
@@ -17,6 +20,9 @@ class ClassCard(Record):
     smallest_length_px: float | None = None
     """The smallest that the model was shown to find, on held-out data, if it was."""
     smallest_width_px: float | None = None
+    held_out: int | None = None
+    found: int | None = None
+    """Of those held out."""
 
 
 class ScreenCard(Record):
@@ -85,5 +91,10 @@ class ModelCard(Record):
 
     @property
     def proven(self) -> bool:
-        """Whether it found a third of the held-out defects. If not, its silence proves nothing."""
-        return 3 * self.scores.get("defects_found", 0) >= max(self.scores.get("defects", 0), 1)
+        """Whether it found a third of the held-out defects, and is blind to no class.
+
+        If not, its silence proves nothing.
+        """
+        found, held_out = self.scores.get("defects_found", 0), self.scores.get("defects", 0)
+        blind = any((kind.held_out or 0) >= _TELLING and not kind.found for kind in self.classes)
+        return 3 * found >= max(held_out, 1) and not blind

@@ -66,6 +66,8 @@ def describe_class(
         outlined=2 * sum(fits) > len(fits),
         smallest_length_px=smallest_found(sizes[:, 0], found),
         smallest_width_px=smallest_found(sizes[:, 1], found),
+        held_out=len(found),
+        found=sum(found),
     )
 
 

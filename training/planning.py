@@ -30,6 +30,7 @@ class Order(Record):
     """What the user asked for. It must be the same for a run to resume."""
 
     data: str
+    """The fingerprint of the data set."""
     architecture: str | None = None
     width: float | None = None
     schedule: ScheduleName = "fast"

@@ -37,7 +37,7 @@ PREDICTIONS = "predictions.png"
 
 _PARITY_TILES = 4
 _RANGE_TILES = 12
-_LEAST_SCENES = 2
+_ENOUGH_DEFECTS, _ENOUGH_SCENES = 50, 200
 _PICTURED = 12
 
 
@@ -157,7 +157,11 @@ def _screen_card(
 
 
 def _until(deadline_s: float, scenes: Iterable[Scene]) -> Iterator[Scene]:
+    """A late run takes longer still, sooner than set its thresholds by a few images."""
+    defects = 0
     for index, scene in enumerate(scenes):
-        if index >= _LEAST_SCENES and time.monotonic() >= deadline_s:
+        enough = defects >= _ENOUGH_DEFECTS or index >= _ENOUGH_SCENES
+        if enough and time.monotonic() >= deadline_s:
             return
+        defects += len(scene.marks)
         yield scene

@@ -71,10 +71,12 @@ def train_model(
     if machine.rank:
         return None
 
+    before = networks.trained_before
+    seen_real_defects = before and not (before.simulated_only or before.painted_only)
     trained_on = Training(
         data=data.name,
-        simulated_only=data.simulated and not networks.seen_real,
-        painted_only=(data.painted_only and not networks.seen_real) or None,
+        simulated_only=data.simulated and (not before or before.simulated_only),
+        painted_only=(data.painted_only and not seen_real_defects) or None,
         started_from=networks.started_from,
         minutes={name: round(progress.seconds / 60, 2) for name, progress in done.items()},
         steps={name: progress.steps for name, progress in done.items()},
@@ -99,17 +101,19 @@ def _lessons(plan: Plan, networks: Networks, data: Dataset) -> Iterator[Lesson]:
 def _claim(out: Path, order: Order, data: Dataset, minutes: float, machine: Machine) -> Plan:
     """The plan of the unfinished run in `out`, or a new one. Nothing else there is overwritten."""
     saved = out / CHECKPOINTS / "plan.json"
-    if saved.exists():
+    if any(saved.parent.glob("*.pt")):
         try:
             plan = Plan.model_validate_json(saved.read_bytes())
         except ValidationError as error:
             raise InputError(f"{out} holds an unfinished run of another release") from error
         if plan.order != order:
-            raise InputError(f"{out} holds an unfinished run with other settings: see {saved}")
+            raise InputError(
+                f"{out} holds an unfinished run with other data or settings: see {saved}"
+            )
         return plan
-    if out.exists() and any(out.iterdir()):
+    if any(path != saved.parent for path in out.glob("*")):
         raise InputError(f"{out} is not empty; choose another --out")
     plan = make_plan(order, data, minutes, machine)
-    saved.parent.mkdir(parents=True)
+    saved.parent.mkdir(parents=True, exist_ok=True)
     saved.write_text(plan.model_dump_json(), "utf-8")
     return plan

@@ -6,7 +6,7 @@ from pathlib import Path
 from torch import nn
 
 from engines import model as folder_layout
-from engines.card import Build
+from engines.card import Build, Training
 from engines.model import load_model
 from inspection.records import InputError
 from networks.architectures import ARCHITECTURES
@@ -30,8 +30,8 @@ class Networks:
     outliner: nn.Module
     detector: Detector
     started_from: str | None
-    seen_real: bool
-    """Whether the first weights have seen real images of a product."""
+    trained_before: Training | None
+    """Of the user's model that they start from."""
 
 
 def start_networks(plan: Plan, data: Dataset) -> Networks:
@@ -39,7 +39,7 @@ def start_networks(plan: Plan, data: Dataset) -> Networks:
     detector = architecture.build(Blueprint(data.channels, len(data.classes), **dict(plan.build)))
     screen, own_outliner = Screen(data.channels), detector.outliner()
     outliner = own_outliner or Outliner(data.channels)
-    origin, seen_real = None, False
+    origin, trained_before = None, None
     if order.start_from:
         model = load_model(order.start_from)
         keep_head = (
@@ -51,7 +51,7 @@ def start_networks(plan: Plan, data: Dataset) -> Networks:
                 f"at width {plan.build.width:g}"
             )
         origin = f"the model {model.card.name} ({model.sha256[:12]})"
-        seen_real = not model.card.trained_on.simulated_only
+        trained_before = model.card.trained_on
     elif not order.from_scratch:
         path, origin = _STARTERS.get(plan.architecture, (None, None))
         if not (path and plan.build.width == architecture.width):
@@ -63,7 +63,7 @@ def start_networks(plan: Plan, data: Dataset) -> Networks:
         _transfer(screen, folder / folder_layout.SCREEN)
     if not (own_outliner or (order.from_scratch and "outliner" in plan.shares)):
         _transfer(outliner, folder / folder_layout.OUTLINER)
-    return Networks(screen, outliner, detector, origin, seen_real)
+    return Networks(screen, outliner, detector, origin, trained_before)
 
 
 def _transfer(network: nn.Module, path: Path, keep_head: bool = True) -> float:

@@ -66,7 +66,7 @@ def train(
 
     dataset = _dataset(data, bit_depth)
     order = Order(
-        data=dataset.name,
+        data=dataset.fingerprint,
         architecture=arch,
         width=width,
         schedule=schedule,
@@ -133,5 +133,9 @@ def _sum_up(card: "ModelCard", out: Path) -> None:
         f"{scores['defects']} defects, and {scores['false_defects']} false ones."
     )
     print(f"It runs {'screened' if card.screen.threshold else 'dense'}: {card.screen.reason}.")
+    for kind in card.classes:
+        if not kind.found:
+            why = f"none of {kind.held_out} was found" if kind.held_out else "none was held out"
+            print(printable(f"It has not been shown to find {kind.name}: {why}."))
     if not card.proven:
-        print("That is too few: it will give REVIEW in place of OK. Train for longer.")
+        print("It finds too few, so it will give REVIEW in place of OK. Train for longer.")

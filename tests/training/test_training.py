@@ -102,6 +102,30 @@ def test_a_colour_model_starts_from_the_grey_starter_and_sees_grey_alike(tmp_pat
         start_networks(make_plan(order, data, 1, Machine()), data)
 
 
+def test_a_run_resumes_only_on_the_same_data_and_a_refused_one_claims_nothing(tmp_path):
+    data, other = colour_folder(tmp_path / "a/d"), colour_folder(tmp_path / "b/d", masks=False)
+
+    def train(data, **options):
+        order = Order(data=data.fingerprint, **options)
+        train_model(data, order, tmp_path / "model", 0.01, time.monotonic(), QUIET)
+
+    for dilation_px in (9, 5):
+        with pytest.raises(InputError, match="only for --arch multinet"):
+            train(data, label_dilation_px=dilation_px)
+    (tmp_path / "model/checkpoints/detector.pt").touch()
+    with pytest.raises(InputError, match="other data or settings"):
+        train(other, label_dilation_px=5)
+
+
+@pytest.mark.parametrize(
+    ("held_out", "found", "proven"), [(5, 0, False), (5, 1, True), (4, 0, True)]
+)
+def test_a_model_that_is_blind_to_one_class_is_not_proven(held_out, found, proven):
+    card = load_model().card
+    kind = card.classes[0].model_copy(update={"held_out": held_out, "found": found})
+    assert card.model_copy(update={"classes": (kind, card.classes[1])}).proven == proven
+
+
 def test_two_processes_train_a_day_one_model_that_says_so_and_passes_nothing_yet(tmp_path):
     data, out = colour_folder(tmp_path / "good", masks=False), tmp_path / "model"
     torchrun = "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"

@@ -10,6 +10,8 @@ from training.data.scenes import Scene
 
 class Dataset(Protocol):
     name: str
+    fingerprint: str
+    """It changes if the images, their labels or their split do."""
     simulated: bool
     painted_only: bool
     """Real images, but every defect on them is synthetic."""

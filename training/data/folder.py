@@ -1,5 +1,7 @@
 """A user's images as a data set. With no labelled defect among them, defects are painted on."""
 
+import hashlib
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -34,6 +36,11 @@ class FolderData:
     def __init__(self, catalog: Catalog) -> None:
         self.name, self.classes, self.channels = catalog.name, catalog.classes, catalog.channels
         self._learn, self._held_out = catalog.learn, catalog.held_out
+        content = [
+            [(s.picture.digest, s.corner_xy, [(m.kind, m.box_xyxy) for m in s.marks]) for s in part]
+            for part in (self._learn, self._held_out)
+        ]
+        self.fingerprint = hashlib.sha256(repr((self.classes, content)).encode()).hexdigest()
         by_kind: defaultdict[int, list[tuple[Sample, Mark]]] = defaultdict(list)
         for sample in self._learn:
             for mark in sample.marks:
@@ -84,9 +91,7 @@ class FolderData:
         """Of a large set, an even sample."""
         samples = (*self._learn, *self._held_out)
         every = -(-sum(sample.width * sample.height for sample in samples) // _MOST_NORMAL_PIXELS)
-        spread = self._blocks(samples[:: min(every, len(samples))])
-        step = max(every // len(samples), 1)
-        return (scene for index, scene in enumerate(spread) if index % step == 0)
+        return itertools.islice(self._blocks(samples), 0, None, every)
 
     def held_out(self) -> Iterator[Scene]:
         if not self.painted_only:

@@ -21,7 +21,7 @@ _TRACE_KINDS = boards.BOARD_KINDS[:4]
 
 
 class Materials:
-    name = "materials"
+    name = fingerprint = "materials"
     simulated = True
     painted_only = False
     classes: tuple[str, ...] = PAINTED_KINDS + _TRACE_KINDS

@@ -12,7 +12,7 @@ _HELD_OUT_STREAM = 0x48454C44
 
 
 class SimulatedPlates:
-    name = "simulator"
+    name = fingerprint = "simulator"
     simulated = True
     painted_only = False
     classes: tuple[str, ...] = KINDS
