@@ -25,4 +25,4 @@ def costs(model: Model) -> tuple[str, str, str]:
         detector(tile)
         tile_s.append(time.perf_counter() - started_s)
     operations = counter.get_total_flops()
-    return f"{weights / 1e6:.2f}", f"{operations / 1e9:.2f}", f"{1 / statistics.median(tile_s):.0f}"
+    return f"{weights / 1e6:.2f}", f"{operations / 1e9:.2f}", f"{1 / statistics.median(tile_s):.1f}"

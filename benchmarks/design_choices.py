@@ -27,10 +27,19 @@ def main(
         for title, (name, by) in _RUNS.items()
     }
     results = list(run_trials(list(trials), models, at_once))
-    heading("Network", "mAP@0.5", "mAP@0.5:0.95", "M weights", "G operations", "Tiles a second")
+    heading(
+        *("Network", "mAP@0.5", "mAP@0.5:0.95", "Seconds a step"),
+        *("M weights", "G operations", "Tiles a second"),
+    )
     for tried in results:
-        figures = tried.figures
-        row(trials[tried.trial], figures["map50"], figures["map50_95"], *costs(tried.model))
+        figures, step_s = (
+            tried.figures,
+            60 * tried.model.card.trained_on.minutes["detector"] / steps,
+        )
+        row(
+            *(trials[tried.trial], figures["map50"], figures["map50_95"], f"{step_s:.2f}"),
+            *costs(tried.model),
+        )
     sys.exit(len(results) < len(trials))
 
 
