@@ -16,6 +16,8 @@ _SOFTNESS = 0.4
 """In logits. Errors count a little before a threshold reaches them, which centres it in a gap."""
 _FALSE_REVIEW_COST, _FALSE_REJECT_COST = 1.0, 3.0
 """Against 1 for a missed defect."""
+_ON_BAD_IMAGE = 0.25
+"""A false defect counts so much where the image is rejected anyway. It may even be a real one."""
 _LEAST_RECALL = 0.9
 
 
@@ -28,14 +30,15 @@ def sigmoid(logits: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(1 / (1 + np.exp(-np.asarray(logits, np.float64))))
 
 
-def choose_thresholds(true_scores: Sequence[float], false_scores: Sequence[float]) -> Thresholds:
+def choose_thresholds(
+    true_scores: Sequence[float], false_scores: Sequence[float], false_weights: Sequence[float]
+) -> Thresholds:
     """The thresholds of least cost, given the scores of true defects and of false ones."""
     choices = np.linspace(logit(LEAST_SCORE * 2), logit(0.95), 200)
     # The unseen errors just outside the listed range keep a threshold from either end.
     missed = sigmoid((choices[:, None] - logit([*true_scores, 0.95])) / _SOFTNESS).sum(axis=1)
-    false = sigmoid((logit([*false_scores, LEAST_SCORE]) - choices[:, None]) / _SOFTNESS).sum(
-        axis=1
-    )
+    above = sigmoid((logit([*false_scores, LEAST_SCORE]) - choices[:, None]) / _SOFTNESS)
+    false = above @ np.array([*false_weights, 1])
     review, reject = (
         round(float(sigmoid(choices[np.argmin(missed + cost * false)])), 3)
         for cost in (_FALSE_REVIEW_COST, _FALSE_REJECT_COST)
@@ -45,8 +48,14 @@ def choose_thresholds(true_scores: Sequence[float], false_scores: Sequence[float
 
 def calibrate_thresholds(outcomes: Sequence[Outcome]) -> Thresholds:
     best = (o.best_for(mark) for o in outcomes for mark in o.marks if scored(mark))
-    false = [defect.score for outcome in outcomes for defect in outcome.false_defects()]
-    return choose_thresholds([defect.score for defect in best if defect], false)
+    false = [(d.score, bool(o.marks)) for o in outcomes for d in o.false_defects()]
+    # With no good image, the bad ones must speak for those too.
+    on_bad = 1 if all(outcome.marks for outcome in outcomes) else _ON_BAD_IMAGE
+    return choose_thresholds(
+        [defect.score for defect in best if defect],
+        [score for score, _ in false],
+        [on_bad if bad else 1 for _, bad in false],
+    )
 
 
 def describe_class(

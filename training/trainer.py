@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from bisect import bisect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,7 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from inspection.geometry import Box
+from inspection.rows import Pixels
+from networks.detector import Detector
+from networks.graphs import ScoredBoxes
 from training.data.dataset import Dataset
+from training.data.hard_spots import Strongest
 from training.lessons import Lesson
 from training.loading import Loader
 from training.machine import Machine, has_bf16
@@ -19,6 +25,7 @@ from training.schedules import Schedule, ScheduleName
 _SAVE_EVERY_S = 60.0
 _AVERAGE_FROM = 0.88
 _CURVE_POINTS = 300
+_SEARCHES_AT, _SEARCH_SHARE = (0.25, 0.5, 0.75), 0.025
 
 
 @dataclass
@@ -71,9 +78,16 @@ def train_lesson(
         return min(progress.seconds / budget_s, 1)
 
     loader = Loader(lesson, data, machine, setting.seed)
-    batches = loader.batches((step, done()) for step in itertools.count(progress.steps))
+    steps = ((step, done()) for step in itertools.count(progress.steps))
+    batches, searches = loader.batches(steps), 0
     saved_s, started = progress.seconds, time.monotonic() - progress.seconds
     while done() < 1:
+        if (due := bisect(_SEARCHES_AT, done())) > searches:
+            searches = due
+            if isinstance(network, Detector) and data.hard_spots:
+                strongest = _strongest(network, data.tile_px, device)
+                data.hard_spots.search(strongest, _SEARCH_SHARE * budget_s)
+                batches = loader.batches(steps)  # Loaders keep the data as it was when they began.
         batch = next(batches)
         # Norms stay live until their running statistics have had time to settle.
         if (live := done() < lesson.freeze_norms_from or progress.steps < 100) != network.training:
@@ -102,6 +116,18 @@ def train_lesson(
         torch._foreach_copy_(weights, mean)
     network.to("cpu", memory_format=torch.contiguous_format).eval()
     return progress
+
+
+def _strongest(network: Detector, tile_px: int, device: torch.device) -> Strongest:
+    graph = ScoredBoxes(network, tile_px).to(device).eval()
+
+    def strongest(tile: Pixels) -> tuple[float, Box]:
+        with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
+            (boxes,) = graph(torch.from_numpy(tile).to(device)[None])
+        *corners, score, _ = boxes[boxes[:, 4].argmax()].tolist()
+        return score, Box(*map(round, corners))
+
+    return strongest
 
 
 def _save(

@@ -10,9 +10,15 @@ from training.screening import UnprovenError, prove
 
 
 def test_thresholds_fall_in_the_gap_between_false_and_true():
-    thresholds = choose_thresholds([0.8, 0.9, 0.99] * 30, [0.05, 0.1, 0.2] * 30)
+    thresholds = choose_thresholds([0.8, 0.9, 0.99] * 30, [0.05, 0.1, 0.2] * 30, [1] * 90)
     assert thresholds.review == pytest.approx(0.5, abs=0.05)
     assert 0.5 < thresholds.reject < 0.7
+
+
+def test_false_defects_on_images_that_are_bad_anyway_do_not_cost_a_faint_defect():
+    true, false = [0.7, 0.95, 0.97, 0.98], [0.3, 0.8, 0.8]
+    assert choose_thresholds(true, false, [1, 1, 1]).review > 0.8
+    assert choose_thresholds(true, false, [1, 0.25, 0.25]).review < 0.7
 
 
 def test_the_smallest_size_is_where_finding_becomes_dependable():

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from inspection.geometry import Box
 from networks.architectures import ARCHITECTURES
 from networks.detector import Blueprint
 from tests.scenery import plate
@@ -75,6 +76,20 @@ def test_windows_of_a_folder_keep_their_labels_on_their_defects(tmp_path):
     levels = [w.pixels[m.core[::-1]].mean() for w in windows for m in w.marks if m.required]
     assert np.median(levels) > 200
     assert 5 < sum(not window.marks for window in windows) < 30
+
+
+def test_clean_places_that_fool_the_detector_are_drawn_again_without_a_label(tmp_path):
+    spots, seen = write_folder(tmp_path, bad=6).hard_spots, []
+
+    def strongest(tile):
+        seen.append(tile.max())
+        return 0.9 * (len(seen) == 2), Box(100, 50, 120, 70)
+
+    assert spots.share == 0
+    spots.search(strongest, 60)
+    scene, place = spots.draw(np.random.default_rng(0))
+    assert (len(seen), max(seen) < 255, spots.share) == (3, True, 0.005)
+    assert (scene.marks, place.box_xyxy) == ((), (100, 50, 120, 70))
 
 
 def test_good_images_alone_get_painted_defects_and_stay_as_negatives(tmp_path):

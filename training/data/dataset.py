@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from training.data.hard_spots import HardSpots
 from training.data.scenes import Scene
 
 
@@ -22,6 +23,10 @@ class Dataset(Protocol):
     """The detector may see a tile at this fraction of its size, and still see each defect."""
     crop_px: int
     """The smallest window that shows a defect well enough to learn from."""
+
+    @property
+    def hard_spots(self) -> HardSpots | None:
+        """None for an endless data set, where no place comes twice."""
 
     def draw(self, width: int, height: int, defects: float, rng: np.random.Generator) -> Scene:
         """A random window to learn from, with about `defects` defects where the data allows."""

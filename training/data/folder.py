@@ -15,6 +15,7 @@ from inspection.tiling import origins
 from training.data.augmentation import Turns, pasted, relit, viewed
 from training.data.catalog import Catalog, Sample
 from training.data.forms.labels import UNNAMED_CLASS
+from training.data.hard_spots import HardSpots
 from training.data.painting import painted
 from training.data.scenes import Mark, Scene, cut_marks
 from training.data.sizing import choose_sizes
@@ -65,6 +66,7 @@ class FolderData:
         images_wh = np.array([(sample.width, sample.height) for sample in self._learn])
         boxes_wh = np.concatenate([np.zeros((0, 2), np.int64), *boxes])
         self.tile_px, self.shrink, self.crop_px = choose_sizes(images_wh, boxes_wh)
+        self.hard_spots = HardSpots(self._learn, self.channels, self.tile_px)
         boxed = any(mark.boxed for marks in self._defects for _, mark in marks[:1])
         aspects = [abs(np.log(wh[:, 0] / wh[:, 1]).mean()) for wh in boxes]
         self._turns = Turns(
@@ -74,8 +76,9 @@ class FolderData:
         )
 
     def draw(self, width: int, height: int, defects: float, rng: np.random.Generator) -> Scene:
-        if self._defects and rng.random() < _ON_DEFECT:
-            scene, mark = self._defect(rng)
+        hard = self.hard_spots.share and rng.random() < self.hard_spots.share
+        if hard or (self._defects and rng.random() < _ON_DEFECT):
+            scene, mark = self.hard_spots.draw(rng) if hard else self._defect(rng)
             return relit(viewed(scene, width, height, self._turns, rng, around=mark), rng)
         sample = self._learn[_pick(self._area_odds, rng)]
         window = viewed(sample.scene(self.channels), width, height, self._turns, rng)

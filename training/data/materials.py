@@ -26,6 +26,7 @@ class Materials:
     painted_only = False
     classes: tuple[str, ...] = PAINTED_KINDS + _TRACE_KINDS
     channels = 1
+    hard_spots = None
     tile_px, shrink, crop_px = 256, 1, 160
 
     def draw(self, width: int, height: int, defects: float, rng: Generator) -> Scene:

@@ -17,6 +17,7 @@ class SimulatedPlates:
     painted_only = False
     classes: tuple[str, ...] = KINDS
     channels = 1
+    hard_spots = None
     tile_px, shrink, crop_px = 640, 1, 128
 
     def draw(self, width: int, height: int, defects: float, rng: np.random.Generator) -> Scene:
