@@ -1,4 +1,4 @@
-"""The paper's three additions to YOLOv5s, and both schedules, at equal steps on the simulator."""
+"""The paper's three additions to YOLOv5s, one after another, at equal steps on the simulator."""
 
 import sys
 
@@ -8,25 +8,20 @@ from benchmarks.costs import costs
 from benchmarks.trials import MODELS, AtOnceOption, ModelsOption, Trial, heading, row, run_trials
 
 _RUNS = {
-    "YOLOv5s": ("yolov5s", "fast"),
-    "and the transformer": ("yolov5s-transformer", "fast"),
-    "and coordinate attention": ("ayolov5s-no-acon", "fast"),
-    "and Meta-ACON at stride 32 (the default)": ("ayolov5s", "fast"),
-    "and Meta-ACON everywhere": ("ayolov5s-acon-all", "fast"),
-    "The default, under the paper's SGD": ("ayolov5s", "paper"),
+    "yolov5s": "YOLOv5s",
+    "yolov5s-transformer": "and the transformer",
+    "ayolov5s-no-acon": "and coordinate attention",
+    "ayolov5s": "and Meta-ACON at stride 32: AYOLOv5s",
 }
 
 
 def main(
-    steps: int = 1500, at_once: AtOnceOption = 1, models: ModelsOption = MODELS / "design"
+    steps: int = 350, at_once: AtOnceOption = 1, models: ModelsOption = MODELS / "design"
 ) -> None:
     """Every run starts from random weights and sees the same batches. Exits with 1 if one fails."""
     common = "--steps", steps, "--minutes", 1, "--from-scratch", "--detector-only"
-    trials = {
-        Trial(f"{name}.{by}", "simulator", ("--arch", name, "--schedule", by, *common)): title
-        for title, (name, by) in _RUNS.items()
-    }
-    results = list(run_trials(list(trials), models, at_once))
+    trials = [Trial(name, "simulator", ("--arch", name, *common)) for name in _RUNS]
+    results = list(run_trials(trials, models, at_once))
     heading(
         *("Network", "mAP@0.5", "mAP@0.5:0.95", "Seconds a step"),
         *("M weights", "G operations", "Tiles a second"),
@@ -37,7 +32,7 @@ def main(
             60 * tried.model.card.trained_on.minutes["detector"] / steps,
         )
         row(
-            *(trials[tried.trial], figures["map50"], figures["map50_95"], f"{step_s:.2f}"),
+            *(_RUNS[tried.trial.name], figures["map50"], figures["map50_95"], f"{step_s:.2f}"),
             *costs(tried.model),
         )
     sys.exit(len(results) < len(trials))
