@@ -26,7 +26,7 @@ class Reference:
         self.tiles = tiles
         with torch.no_grad():
             self.outputs: list[NDArray[np.float32]] = [
-                graph.eval()(torch.from_numpy(np.array(tile))[None])[0].numpy() for tile in tiles
+                graph(torch.from_numpy(np.array(tile))[None])[0].numpy() for tile in tiles
             ]
 
     def agrees_with(self, path: Path, ranges: Ranges | None = None) -> bool:

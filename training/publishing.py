@@ -81,7 +81,7 @@ def _export(
     """Gives the known answer, and the detector's ranges if it still agrees in 8-bit integers."""
 
     def exported(graph: Scores | ScoredBoxes, file: str, size_px: int) -> Reference:
-        reference = Reference(graph, _around_defects(data, size_px))
+        reference = Reference(graph.eval(), _around_defects(data, size_px))
         export_graph(graph, size_px, data.channels, folder / file)
         reference.check(folder / file)
         return reference
