@@ -22,7 +22,7 @@ def main(plates: int = 30, seed: int = 1) -> None:
     line = SimulatedLine(seed=seed, bad_share=0.5)
     with (
         tempfile.TemporaryDirectory() as folder,
-        serving(Path(folder), {"camera": line.model_dump()}) as (web, pid),
+        serving(Path(folder), {"camera": line.model_dump(exclude_none=True)}) as (web, pid),
     ):
         time.sleep((plates - 0.2) * line.period_s)
         panels, metrics = stored_panels(web), web.get("/metrics").text
