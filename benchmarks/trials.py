@@ -19,6 +19,7 @@ from engines.model import CARD, Model, load_model
 
 DATA = yardstick.FOLDER.with_name("data")
 MODELS = Path("benchmarks/results/models")
+_AOI_BY_WORK = sys.executable, "-m", "benchmarks.processor_time"
 
 ModelsOption = Annotated[
     Path, typer.Option(help="Where the models are kept. One that is there is not trained again.")
@@ -56,7 +57,7 @@ def run_trials(trials: Sequence[Trial], models: Path, at_once: int) -> Iterator[
         with (models / f"{trial.name}.log").open("a") as log:
             try:
                 if not (folder / CARD).exists():
-                    train = AOI, "train", trial.data, "--out", folder, *trial.options
+                    train = *_AOI_BY_WORK, "train", trial.data, "--out", folder, *trial.options
                     subprocess.run([*map(str, train)], stdout=log, stderr=log, check=True)
                 data = trial.measured_on or trial.data
                 options = "--model", folder, "--backend", "openvino", "--json"

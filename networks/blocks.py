@@ -1,6 +1,7 @@
 """Layers that the networks share. Feature maps are (batch, channels, height, width)."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,7 +26,7 @@ def leaky(_channels: int) -> nn.Module:
 
 
 def mish(_channels: int) -> nn.Module:
-    return nn.Mish()
+    return Mish()
 
 
 def centred(pixels: Tensor) -> Tensor:
@@ -44,6 +45,30 @@ def doubled(x: Tensor) -> Tensor:
 
 def joined(*maps: Tensor) -> Tensor:
     return torch.cat(maps, dim=1)
+
+
+class Mish(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        learning = self.training and x.is_cpu
+        y: Tensor = _QuickMish.apply(x) if learning else functional.mish(x)  # type: ignore[no-untyped-call]
+        return y
+
+
+class _QuickMish(torch.autograd.Function):
+    """On a CPU, torch's own takes half of a YOLOv4 step. This needs one sigmoid in all."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        rising = x.sigmoid()
+        gate = (2 - rising).mul_(rising)
+        gate = gate.div_(2 - gate)  # tanh(softplus(x))
+        context.save_for_backward(torch.ops.aten.tanh_backward(rising.mul_(x), gate).add_(gate))
+        return gate.mul_(x)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        slope: Tensor = context.saved_tensors[0]
+        return gradient * slope
 
 
 class MetaAcon(nn.Module):

@@ -1,5 +1,6 @@
 """What trains: this process's device and cores, and its place among those of `torchrun`."""
 
+import ctypes
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from engines.workers import usable_cores
 Value = TypeVar("Value")
 
 _LARGEST_BATCH_FACTOR = 12
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ def this_machine() -> Iterator[Machine]:
     device = torch.device(f"cuda:{local_rank}" if torch.cuda.is_available() else "cpu")
     cores = max(usable_cores() // here, 1)
     torch.set_num_threads(1 if device.type == "cuda" else cores)
+    _keep_freed_memory()
     if device.type == "cuda":
         torch.cuda.set_device(device)
     if "WORLD_SIZE" not in os.environ:
@@ -65,6 +68,13 @@ def this_machine() -> Iterator[Machine]:
         yield Machine(device, cores, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
+
+
+def _keep_freed_memory() -> None:
+    """Else glibc unmaps each step's tensors, and the next spends up to a quarter on page faults."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from networks.sparse_rcnn.sampling import BINS
 
@@ -78,7 +79,8 @@ class Interaction(nn.Module):
         fused = self.after_first(regions @ first.reshape(-1, count, channels, self.inner))
         fused = self.after_second(fused @ second.reshape(-1, count, self.inner, channels))
         if self.calibration is not None:
-            fused = fused * self.calibration(regions.amax(dim=2, keepdim=True)).sigmoid()
+            peaks = functional.max_pool2d(regions.permute(0, 3, 1, 2), (1, BINS**2))
+            fused = fused * self.calibration(peaks.permute(0, 2, 3, 1)).sigmoid()
         y: Tensor = self.leave(fused.flatten(2))
         return y
 

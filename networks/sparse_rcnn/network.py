@@ -77,7 +77,7 @@ class SparseRcnn(Detector):
 
     def forward(self, pixels: Tensor) -> Stages:
         maps = self.neck(self.backbone(self.levels(pixels)))
-        exact = [x.float().contiguous() for x in maps]
+        exact = [x.float() for x in maps]
         features = self.proposal_features.expand(pixels.shape[0], -1, -1)
         boxes = self.proposal_boxes.float().reshape(-1, 4).expand(pixels.shape[0], -1, -1)
         all_boxes, all_logits = [], []

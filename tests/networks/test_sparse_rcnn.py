@@ -162,3 +162,19 @@ def test_the_backbone_takes_timms_weights_and_does_without_them_offline(monkeypa
     with caplog.at_level(logging.WARNING):
         assert backbone.load_imagenet() is None
     assert "starts at random" in caplog.text
+
+
+def test_sampling_for_training_gives_the_values_and_gradients_of_grid_sample():
+    torch.manual_seed(0)
+    maps = [torch.randn(2, 5, side, side) for side in (24, 12, 6, 3)]
+    boxes = torch.cat((torch.rand(2, 30, 2), 0.05 + 1.1 * torch.rand(2, 30, 2)), dim=2)
+    learning = [x.clone().requires_grad_() for x in maps]
+    torch.testing.assert_close(pooled(learning, boxes), pooled(maps, boxes), atol=1e-4, rtol=0)
+
+    offsets = (2 * torch.randn(2, 18, 12, 12)).requires_grad_()
+    weights = torch.rand(2, 9, 12, 12, requires_grad=True)
+    quick, plain = (
+        torch.autograd.grad(deformed(x[1], offsets, weights).square().sum(), (offsets, weights))
+        for x in (learning, maps)
+    )
+    torch.testing.assert_close(quick, plain, atol=1e-3, rtol=1e-3)

@@ -5,6 +5,7 @@ import torch
 from inspection.detections import detections_in
 from inspection.geometry import Box
 from networks.architectures import ARCHITECTURES
+from networks.blocks import Mish
 from networks.detector import Blueprint
 from networks.graphs import ScoredBoxes
 from networks.yolov4 import BottomUp, Residual, SpatialPool
@@ -72,3 +73,10 @@ def test_diou_nms_keeps_overlapping_boxes_whose_centres_lie_apart(second, by_iou
     for diou_nms, count in ((False, by_iou), (True, by_diou)):
         found = detections_in(Box(0, 0, 640, 640), candidates, ("scratch", "spot"), diou_nms)
         assert [d.box for d in found] == [(0, 0, 100, 10), second][:count]
+
+
+def test_mish_in_training_has_torchs_values_and_slope():
+    x = torch.linspace(-30, 30, 601, requires_grad=True)
+    ours, theirs = Mish().train()(x), torch.nn.functional.mish(x)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (ours, theirs)))
