@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from engines.backends.compiling import Form, compiled
 from engines.backends.cpu_network import CpuNetwork
 from engines.backends.int8 import Ranges
 from inspection.records import InputError
@@ -31,7 +32,7 @@ class Reference:
 
     def agrees_with(self, path: Path, ranges: Ranges | None = None) -> bool:
         size_px, _, channels = self.tiles[0].shape
-        exported = CpuNetwork(path, size_px, channels, 1, ranges, fp32=ranges is None)
+        exported = CpuNetwork(compiled(path, Form(size_px, channels, 1, ranges, not ranges)))
         pairs = zip(self.tiles, self.outputs, strict=True)
         return all(_close(exported(tile), expected) for tile, expected in pairs)
 

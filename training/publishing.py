@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from engines import model as folder_layout
-from engines.backends.cpu_network import read_graph
+from engines.backends.compiling import read_graph
 from engines.backends.cpu_screen import CpuScreen
 from engines.backends.int8 import Ranges, measure_ranges
 from engines.card import ClassCard, KnownAnswer, ModelCard, ScreenCard, Training

@@ -34,4 +34,4 @@ class CpuBackend:
         threshold = request.screen_threshold
         if threshold and not self._screen.suspects(tile, threshold, self._second_threshold):
             return TileScan(None)
-        return select_candidates(self._detector(tile), request.least_score)
+        return select_candidates(self._detector(tile, request.least_score), request.least_score)

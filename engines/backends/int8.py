@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engines.backends.runtime import openvino, ops
 from inspection.rows import Pixels
@@ -46,16 +47,25 @@ def quantise(graph: Any, ranges: Ranges) -> None:
             # Zero must be one of the 256 levels, or padding would not be zero.
             step = max(greatest - min(least, 0), 1e-3) / 254
             low = np.floor(min(least, 0) / step) * step
-            ends = [ops.constant(np.float32(end)) for end in (low, low + 255 * step)] * 2
-            rounded[source] = ops.fake_quantize(source, *ends, 256).output(0)
+            rounded[source] = to_levels(source, low, step).output(0)
         node.input(0).replace_source_output(rounded[source])
-
         weights = node.input_value(1).get_node().input_value(0).get_node().get_data()
-        weights = weights.astype(np.float32)
-        scale = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / _LARGEST_WEIGHT + 1e-12
-        whole = ops.convert(ops.constant(np.rint(weights / scale).astype(np.int8)), "f32")
-        node.input(1).replace_source_output(ops.multiply(whole, ops.constant(scale)).output(0))
+        node.input(1).replace_source_output(rounded_weights(weights).output(0))
     graph.validate_nodes_and_infer_types()
+
+
+def to_levels(source: Any, low: float, step: float) -> Any:
+    """A node that rounds to 256 levels."""
+    ends = [ops.constant(np.float32(end)) for end in (low, low + 255 * step)] * 2
+    return ops.fake_quantize(source, *ends, 256)
+
+
+def rounded_weights(weights: NDArray[np.floating]) -> Any:
+    """A node that gives them from integers, with a scale for each output channel."""
+    weights = weights.astype(np.float32)
+    scale = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / _LARGEST_WEIGHT + 1e-12
+    whole = ops.convert(ops.constant(np.rint(weights / scale).astype(np.int8)), "f32")
+    return ops.multiply(whole, ops.constant(scale))
 
 
 def _convolutions(graph: Any) -> dict[str, Any]:

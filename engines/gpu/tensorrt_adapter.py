@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from engines.backends.protocol import BackendError
-from engines.gpu.engine_cache import recall, remember
+from engines.cache import recall, remember
 from engines.gpu.protocols import FIELDS, MAX_BATCH, USUAL_BATCH, Device
 from engines.model import DETECTOR, Model
 

@@ -10,8 +10,8 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from engines.backends.protocol import BackendError
+from engines.cache import cache_folder
 from engines.card import Build
-from engines.gpu.engine_cache import cache_folder
 from engines.gpu.protocols import FIELDS, MAX_BATCH, USUAL_BATCH, Device
 from engines.model import DETECTOR, Model
 from networks.architectures import ARCHITECTURES

@@ -18,7 +18,7 @@ def build(
     model: ModelOption = None,
 ) -> None:
     """Build the detector's FP16 engine. On a GPU, a station's first start then finds it cached."""
-    from engines.gpu.engine_cache import write_whole
+    from engines.cache import write_whole
     from engines.gpu.setups import build_engine
     from engines.model import load_model
 

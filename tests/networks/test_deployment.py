@@ -8,7 +8,8 @@ import pytest
 import torch
 from onnx import TensorProto
 
-from engines.backends.cpu_network import CpuNetwork, read_graph
+from engines.backends.compiling import Form, compiled, read_graph
+from engines.backends.cpu_network import CpuNetwork
 from engines.backends.int8 import measure_ranges
 from engines.gpu.half_graph import half_graph
 from engines.gpu.tensorrt_adapter import load_product
@@ -50,7 +51,7 @@ def exported(request, tmp_path_factory):
 def test_an_export_agrees_with_pytorch_and_loads_back(exported):
     path, windows, expected = exported.path, list(tiles().numpy()), exported.graph(tiles())
     assert onnx.load(path).graph.output[0].type.tensor_type.shape.dim[0].dim_param == "batch"
-    got = CpuNetwork(path, SIZE_PX, 1, 1, fp32=True)(windows[0])
+    got = CpuNetwork(compiled(path, Form(SIZE_PX, 1, fp32=True)))(windows[0])
     np.testing.assert_allclose(got, expected[0], atol=2e-3)
     assert got[:, 4].max() > 1e-3
 
@@ -92,5 +93,6 @@ def test_sparse_rcnn_samples_in_fp32_and_builds_in_tensorrt(exported):
 def test_parity_lets_a_box_change_its_row_and_nothing_else(ours, agrees, monkeypatch):
     theirs = torch.tensor([[(10, 10, 40, 40, 0.9, 0), (0, 0, 8, 8, 1e-6, 0)]])
     got = np.array([(*row, 0) for row in ours], np.float32)
+    monkeypatch.setattr("training.parity.compiled", lambda *_: None)
     monkeypatch.setattr("training.parity.CpuNetwork", lambda *_, **__: lambda _: got)
     assert Reference(lambda _: theirs, [tiles()[0].numpy()]).agrees_with(None) == agrees

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from engines.backends.compiling import Form, compiled
 from engines.backends.cpu_network import CpuNetwork
 from engines.gpu.kernels import SOURCE
 from engines.model import DETECTOR, load_model
@@ -42,7 +43,7 @@ def model():
 @pytest.fixture(scope="session")
 def detect(model):
     """The bundled detector on the CPU, unquantised. It runs once for each distinct tile."""
-    network, seen = CpuNetwork(model.folder / DETECTOR, 640, 1, 1), {}
+    network, seen = CpuNetwork(compiled(model.folder / DETECTOR, Form(640, 1))), {}
 
     def output(tile):
         key = tile.tobytes()

@@ -4,10 +4,12 @@ import hashlib
 import logging
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 _log = logging.getLogger(__name__)
 _DIGEST_BYTES = 32
+_MOST_KEPT = 64
 
 
 def cache_folder() -> Path:
@@ -23,6 +25,8 @@ def recall(key: str) -> bytes | None:
         stored = _path(key).read_bytes()
     except OSError:
         return None
+    with suppress(OSError):
+        os.utime(_path(key))
     content = stored[_DIGEST_BYTES:]
     return content if stored[:_DIGEST_BYTES] == _digest(key, content) else None
 
@@ -32,6 +36,7 @@ def remember(key: str, content: bytes) -> None:
     try:
         cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         write_whole(_path(key), _digest(key, content) + content)
+        _forget_unused()
     except OSError as error:
         _log.warning("the engine cache in %s cannot be written: %s", cache_folder(), error.strerror)
 
@@ -42,6 +47,13 @@ def write_whole(path: Path, content: bytes) -> None:
         draft = Path(scratch, path.name)
         draft.write_bytes(content)
         draft.replace(path)
+
+
+def _forget_unused() -> None:
+    with suppress(FileNotFoundError):  # Another process is at it.
+        kept = sorted(cache_folder().glob("[0-9a-f]" * 2 * _DIGEST_BYTES), key=os.path.getmtime)
+        for path in kept[:-_MOST_KEPT]:
+            path.unlink()
 
 
 def _path(key: str) -> Path:
