@@ -1,12 +1,12 @@
-"""PNG, JPEG, BMP and the like, which Pillow decodes whole or maps from the file."""
+"""What Pillow reads. Uncompressed BMP and PGM are streamed; the rest is decoded whole."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from camera.files.raster import check_single, check_size
 from inspection.records import InputError
@@ -16,16 +16,30 @@ FORMATS = ("PNG", "JPEG", "BMP", "PPM", "WEBP", "TIFF")
 Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below one frame; `check_size` stands in for it.
 
 
+class _Layout(NamedTuple):
+    """Where a file's uncompressed rows lie, in the terms of Pillow's raw decoder."""
+
+    offset: int
+    raw_mode: str
+    stride: int
+    direction: int
+    """-1 if the last row comes first."""
+
+
 class PictureRaster:
     """The image as a viewer shows it: an EXIF rotation is applied. Alpha is left out."""
 
     white_is_zero = False
 
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._image = image = Image.open(path, formats=FORMATS)
         try:
+            self._layout = _layout(image, path.stat().st_size)
             sample_bytes = 1 if image.mode in ("1", "L", "P") else 2 if "16" in image.mode else 4
-            check_size(*image.size, image.width * image.height * sample_bytes)
+            check_size(
+                *image.size, 0 if self._layout else image.width * image.height * sample_bytes
+            )
             if image.format != "MPO":  # A camera's JPEG, whose further images are previews.
                 check_single(getattr(image, "n_frames", 1))
             if image.mode == "F":
@@ -33,7 +47,7 @@ class PictureRaster:
             # Pillow would keep only the high byte of 16-bit colour.
             deep = image.format == "PNG" and image.mode != "I;16" and ";16" in str(image.tile[0])
             self._deep = imagecodecs.png_decode(path.read_bytes()) if deep else None
-            if not deep:
+            if not (deep or self._layout):
                 image.load()
                 ImageOps.exif_transpose(image, in_place=True)
         except BaseException:
@@ -46,13 +60,36 @@ class PictureRaster:
     def read(self, top: int, bottom: int) -> NDArray[Any]:
         if self._deep is not None:
             return self._deep[top:bottom, :, : 1 if self._deep.shape[2] == 2 else 3]
-        band = self._image.crop((0, top, self.width, bottom))
+        if self._layout:
+            offset, raw_mode, stride, direction = self._layout
+            offset += stride * (top if direction > 0 else self.height - bottom)
+            stored = np.memmap(self._path, np.uint8, "r", offset, (bottom - top, stride))
+            if raw_mode == "L":  # A camera's own form, which Pillow would copy three times.
+                return np.array(stored[::direction, : self.width, None])
+            size = self.width, bottom - top
+            band = Image.frombytes(self._image.mode, size, stored.data, "raw", *self._layout[1:])
+            if self._image.palette:
+                band.putpalette(self._image.palette)
+        else:
+            band = self._image.crop((0, top, self.width, bottom))
         if self.bits == 8 and band.mode not in ("L", "RGB"):
             band = band.convert("L" if band.mode in ("1", "LA") else "RGB")
         return np.atleast_3d(np.asarray(band))
 
     def release(self, bottom: int) -> None:
-        """The image is one block of memory, freed by `close`."""
+        """No rows are held, but for a whole image, which `close` frees."""
 
     def close(self) -> None:
         self._image.close()
+
+
+def _layout(image: ImageFile.ImageFile, file_bytes: int) -> _Layout | None:
+    """None unless all rows are there, uncompressed."""
+    match image.format, image.tile:
+        case "BMP", [("raw", _, offset, (str(raw_mode), int(stride), int(direction)))]:
+            layout = _Layout(offset, raw_mode, stride, direction)
+        case "PPM", [("raw", _, offset, "L" | "RGB" as raw_mode)]:
+            layout = _Layout(offset, raw_mode, image.width * len(raw_mode), 1)
+        case _:
+            return None
+    return layout if layout.offset + layout.stride * image.height <= file_bytes else None

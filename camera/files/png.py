@@ -1,22 +1,24 @@
 """A large PNG, streamed. No library decodes part of one, so each band is made a PNG of its own."""
 
 import struct
-import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import imagecodecs
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
+from camera.files.ahead import BAND_BYTES, ahead
 from camera.files.chunks import Chunks
 from camera.files.raster import NotStreamableError, check_size
 from inspection.records import InputError
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 LEAST_STREAMED_PX = 1 << 24
-BAND_BYTES = 4 << 20
 
 _HEADER = struct.Struct(">IIBBBBB")
 _GREY, _PALETTE = 0, 3
@@ -35,7 +37,8 @@ class PngRaster:
             self._file.close()
             raise
         self.bits = 8 if self._colour == _PALETTE else None if self._depth == 16 else self._depth
-        self._chunks = Chunks(self._decode())
+        self._bands = self._decode()
+        self._chunks = Chunks(self._bands)
 
     def read(self, top: int, bottom: int) -> NDArray[Any]:
         samples = self._chunks.read(top, bottom)
@@ -51,6 +54,7 @@ class PngRaster:
         self._chunks.release(bottom)
 
     def close(self) -> None:
+        self._bands.close()
         self._file.close()
 
     def _read_directory(self) -> None:
@@ -76,40 +80,53 @@ class PngRaster:
     def _compressed(self) -> Iterator[bytes]:
         for offset, length in self._data:
             self._file.seek(offset)
-            checksum = zlib.crc32(b"IDAT")
+            checksum = isal_zlib.crc32(b"IDAT")
             for done in range(0, length, BAND_BYTES):
                 piece = self._file.read(min(BAND_BYTES, length - done))
-                checksum = zlib.crc32(piece, checksum)
+                checksum = isal_zlib.crc32(piece, checksum)
                 if done + BAND_BYTES >= length and self._file.read(4) != checksum.to_bytes(4):
                     raise InputError("the file is damaged: a checksum is wrong")
                 yield piece
 
-    def _decode(self) -> Iterator[NDArray[Any]]:
+    def _inflated(self, row_bytes: int) -> Generator[list[bytes], None, None]:
+        """Each band's rows, still filtered, in pieces. One thread inflates the bands in turn."""
+        inflater, pieces = isal_zlib.decompressobj(), self._compressed()
+
+        def inflate(missing: int) -> list[bytes]:
+            band = []
+            while missing:
+                piece = inflater.unconsumed_tail or next(pieces, b"")
+                band.append(more := inflater.decompress(piece, missing))
+                missing -= len(more)
+                if not more and (inflater.eof or not piece):
+                    raise InputError("the file is truncated: its data ends before its last row")
+            return band
+
+        step = max(BAND_BYTES // row_bytes, 1)
+        sizes = (min(step, self.height - top) * row_bytes for top in range(0, self.height, step))
+        return ahead((partial(inflate, size) for size in sizes), step * row_bytes, threads=1)
+
+    def _decode(self) -> Generator[NDArray[Any], None, None]:
         """Rows are stored as differences from the one above, so each band starts with that one."""
-        row_bytes = -(-self.width * self._depth * _SAMPLES[self._colour] // 8)
+        sample_bytes = -(-self.width * self._depth * _SAMPLES[self._colour] // 8)
+        row_bytes = 1 + sample_bytes  # The first names the row's filter, and 0 is none.
         # Packed samples and palette numbers are filtered as 8-bit grey is.
         as_bytes = self._depth < 8 or self._colour == _PALETTE
         width, *form = (
-            (row_bytes, 8, _GREY) if as_bytes else (self.width, self._depth, self._colour)
+            (sample_bytes, 8, _GREY) if as_bytes else (self.width, self._depth, self._colour)
         )
-        inflater, pieces, above = zlib.decompressobj(), self._compressed(), bytes(row_bytes)
-        step = max(BAND_BYTES // row_bytes, 1)
-        for top in range(0, self.height, step):
-            rows = min(step, self.height - top) + 1
-            filtered = bytearray(b"\0" + above)
-            while missing := rows * (row_bytes + 1) - len(filtered):
-                piece = inflater.unconsumed_tail or next(pieces, b"")
-                filtered += (more := inflater.decompress(piece, missing))
-                if not piece and not more:
-                    raise InputError("the file is truncated: its data ends before its last row")
-            header = _chunk(b"IHDR", _HEADER.pack(width, rows, *form, 0, 0, 0))
-            data = _chunk(b"IDAT", zlib.compress(filtered, 0))
-            band = np.atleast_3d(
-                imagecodecs.png_decode(SIGNATURE + header + data + _chunk(b"IEND"))
-            )
-            above = band[-1].astype(band.dtype.newbyteorder(">")).tobytes()
-            yield band[1:]
+        above = bytes(sample_bytes)
+        with closing(self._inflated(row_bytes)) as bands:
+            for pieces in bands:
+                filtered = b"".join((b"\0", above, *pieces))
+                header = _HEADER.pack(width, len(filtered) // row_bytes, *form, 0, 0, 0)
+                data = imagecodecs.deflate_encode(filtered, level=0)
+                parts = *_chunk(b"IHDR", header), *_chunk(b"IDAT", data), *_chunk(b"IEND")
+                band = np.atleast_3d(imagecodecs.png_decode(b"".join((SIGNATURE, *parts))))
+                above = band[-1].astype(band.dtype.newbyteorder(">")).tobytes()
+                yield band[1:]
 
 
-def _chunk(kind: bytes, data: bytes = b"") -> bytes:
-    return len(data).to_bytes(4) + kind + data + zlib.crc32(data, zlib.crc32(kind)).to_bytes(4)
+def _chunk(kind: bytes, data: bytes | bytearray = b"") -> tuple[bytes | bytearray, ...]:
+    checksum = isal_zlib.crc32(data, isal_zlib.crc32(kind))
+    return len(data).to_bytes(4), kind, data, checksum.to_bytes(4)

@@ -1,7 +1,6 @@
 """TIFF, streamed: mapped from the file when it is stored plain, else decoded as it is read."""
 
 import mmap
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,10 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
 
 from camera.files.chunks import Chunks
 from camera.files.raster import NotStreamableError, check_single, check_size
+from camera.files.segments import Segments
 from inspection.records import InputError
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-
-_READ_AHEAD_BYTES = 8 << 20
 
 
 class TiffRaster:
@@ -36,7 +34,8 @@ class TiffRaster:
             self._map = mmap.mmap(self._file.filehandle.fileno(), 0, access=mmap.ACCESS_READ)
         self._unmapped_bytes = 0
         self.white_is_zero = page.photometric == PHOTOMETRIC.MINISWHITE
-        self._chunks = Chunks(self._decode())
+        self._bands = Segments(page).bands()
+        self._chunks = Chunks(self._bands)
 
     def read(self, top: int, bottom: int) -> NDArray[Any]:
         page = self._page
@@ -60,6 +59,7 @@ class TiffRaster:
                 self._map.madvise(mmap.MADV_DONTNEED, start, end - start)
 
     def close(self) -> None:
+        self._bands.close()
         self._map = None  # It is unmapped with the last array that views it.
         self._file.close()
 
@@ -74,21 +74,16 @@ class TiffRaster:
             raise InputError("the file's first image is only a preview; save the full one alone")
         if page.dtype is None or page.dtype.kind not in "ub" or page.bitspersample > 16:
             raise InputError(f"the samples are {page.dtype}; save them as 8 or 16 bits, unsigned")
-        rows_at_once = (
-            page.tilelength if page.is_tiled else min(page.rowsperstrip, page.imagelength)
-        )
-        row_bytes = (
-            max(page.imagewidth, page.tilewidth) * page.samplesperpixel * page.dtype.itemsize
-        )
-        check_size(
-            page.imagewidth, page.imagelength, 0 if page.is_final else rows_at_once * row_bytes
-        )
+        at_once = 0 if page.is_final else Segments(page).least_bytes
+        check_size(page.imagewidth, page.imagelength, at_once)
         ends = [o + n for o, n in zip(page.dataoffsets, page.databytecounts, strict=True)]
         needed = page.dataoffsets[0] + page.nbytes if page.is_final else max(ends)
         if needed > self._file.filehandle.size:
             raise InputError(
                 f"the file is truncated: it has {self._file.filehandle.size} of {needed} bytes"
             )
+        if at_once and sum(page.databytecounts) > needed + 2 * page.nbytes:
+            raise InputError("the file is damaged: its strips or tiles overlap")
         plain = (
             PHOTOMETRIC.MINISBLACK,
             PHOTOMETRIC.MINISWHITE,
@@ -116,15 +111,3 @@ class TiffRaster:
         return np.ndarray(
             (self.height, self.width, page.samplesperpixel), dtype, self._map, page.dataoffsets[0]
         )
-
-    def _decode(self) -> Iterator[NDArray[Any]]:
-        """Full-width chunks of rows, from the top down."""
-        row: list[NDArray[Any]] = []
-        for segment, (*_, top, left, _), _ in self._page.segments(buffersize=_READ_AHEAD_BYTES):
-            if segment is None:
-                raise InputError(f"the file is damaged: it has no data for row {top}")
-            row.append(segment[0, : self.height - top, : self.width - left])
-            if left + segment.shape[2] >= self.width:
-                yield row[0] if len(row) == 1 else np.concatenate(row, axis=1)
-                row = []
-        raise InputError("the file is truncated: its data ends before its last row")

@@ -1,4 +1,5 @@
 import struct
+import threading
 import zlib
 
 import imagecodecs
@@ -7,7 +8,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from camera.files import png
+from camera.files import png, segments
 from camera.files.reader import FileRows, read_image
 from inspection.records import InputError
 
@@ -24,10 +25,34 @@ def picture(mode, format, data=GREY):
     return lambda path: Image.fromarray(data).convert(mode).save(path, format)
 
 
+def top_down_bmp(path):
+    picture("L", "BMP", GREY[::-1])(path)
+    data = path.read_bytes()
+    path.write_bytes(data[:22] + struct.pack("<i", -100) + data[26:])
+
+
+def inverted_bmp(path):
+    image = Image.fromarray(255 - GREY)
+    image.putpalette(np.arange(255, -1, -1, np.uint8).repeat(3).tobytes())
+    image.save(path, "BMP")
+
+
+@pytest.fixture(autouse=True)
+def small_bands(monkeypatch):
+    monkeypatch.setattr(segments, "BAND_BYTES", 1500)
+
+
 FORMS = {
     "plain tiff": tiff(),
     "big-endian bigtiff": tiff(bigtiff=True, byteorder=">"),
     "lzw strips": tiff(compression="lzw", rowsperstrip=7, predictor=True),
+    "16-bit lzw": tiff(WIDE * 257, compression="lzw", predictor=True, byteorder=">"),
+    "rgb lzw": tiff(RGB, compression="lzw", rowsperstrip=3, predictor=True),
+    "lzw with alpha": lambda path: (
+        Image.fromarray(GREY).convert("RGBA").save(path, "TIFF", compression="tiff_lzw")
+    ),
+    "lzw tiles": tiff(compression="lzw", tile=(16, 16)),
+    "deflate strips": tiff(compression="zlib", rowsperstrip=9),
     "deflate tiles": tiff(compression="zlib", tile=(32, 48)),
     "white is zero": tiff(255 - GREY, photometric="miniswhite"),
     "rgb tiff": tiff(RGB),
@@ -49,6 +74,10 @@ FORMS = {
     "bmp": picture("L", "BMP"),
     "rgb bmp": picture("RGB", "BMP"),
     "palette bmp": picture("P", "BMP"),
+    "rgba bmp": picture("RGBA", "BMP"),
+    "top-down bmp": top_down_bmp,
+    "bmp with its own palette": inverted_bmp,
+    "ppm": picture("RGB", "PPM"),
     "packbits tiff": tiff(compression="packbits"),
     "tiff with alpha": picture("LA", "TIFF"),
     "rgba tiff": picture("RGBA", "TIFF"),
@@ -89,6 +118,41 @@ def test_packed_pixels_are_unpacked_in_bands(tmp_path, streamed_png, bits):
     (image.convert("1") if bits == 1 else image.quantize(1 << bits)).save(tmp_path / "a.png")
     with Image.open(tmp_path / "a.png") as whole:
         assert np.array_equal(read_image(tmp_path / "a.png", 3), whole.convert("RGB"))
+
+
+def test_a_bmp_of_one_bit_is_streamed(tmp_path):
+    Image.fromarray(GREY > 99).save(path := tmp_path / "a.bmp")
+    with FileRows(path) as rows:
+        assert np.array_equal(rows.read(7, 50)[..., 0], (GREY[7:50] > 99) * 255)
+
+
+@pytest.mark.parametrize("options", [{"rowsperstrip": 16}, {"tile": (32, 32)}])
+def test_jpeg_in_a_tiff_is_read(tmp_path, options):
+    tiff(RGB, compression="jpeg", compressionargs={"level": 100}, **options)(path := tmp_path / "a")
+    assert np.abs(read_image(path)[..., 0].astype(int) - GREY).max() <= 3
+
+
+@pytest.mark.parametrize("form", ["png", "lzw strips", "deflate tiles"])
+def test_closing_a_half_read_file_ends_its_threads(tmp_path, streamed_png, form):
+    FORMS[form](path := tmp_path / "a")
+    before = set(threading.enumerate())
+    with FileRows(path) as rows:
+        rows.read(0, 1)
+        started = set(threading.enumerate()) - before
+    assert started
+    assert not any(thread.is_alive() for thread in started)
+
+
+@pytest.mark.parametrize("form", ["lzw strips", "deflate strips"])
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_strip_that_is_cut_short_is_refused(tmp_path, form, kept):
+    FORMS[form](path := tmp_path / "a")
+    with tifffile.TiffFile(path, mode="r+") as file:
+        counts = list((tag := file.pages.first.tags["StripByteCounts"]).value)
+        counts[5] = int(counts[5] * kept)
+        tag.overwrite(counts)
+    with pytest.raises(InputError, match="damaged"):
+        read_image(path)
 
 
 def test_damage_in_a_streamed_png_is_refused(tmp_path, streamed_png):
