@@ -16,8 +16,6 @@ x-station: &station
   init: true
   read_only: true
   tmpfs: [/tmp]
-  # The ring. 1 GiB holds 65,000 rows of 16384 columns; Docker's own 64 MiB would hold 4,000.
-  shm_size: ${AOI_SHM_SIZE:-1gb}
   stop_grace_period: 40s
   ports: ["127.0.0.1:8470:8470"]
   volumes:

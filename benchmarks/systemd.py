@@ -97,7 +97,7 @@ def _is_confined(verdict: str) -> bool:
         "no capabilities": not int(status["CapBnd"], 16),
         "system call filter": status["Seccomp"] == "2",
         "read-only system": bool(os.statvfs(process / "root/usr").f_flag & os.ST_RDONLY),
-        "ring in /dev/shm": "/dev/shm/" in (process / "maps").read_text(),
+        "shared ring": "/memfd:ring" in (process / "maps").read_text(),
     }
     met = verdict != "ERROR" and found["user"] == NAME and all(found.values())
     return target("a plate in the sandbox", f"{verdict}, {found}", "judged, and confined", met)

@@ -1,20 +1,14 @@
 """The station's side of a source: its process, its ring, and the panels that come out of it."""
 
 import logging
-import multiprocessing
-import os
-import signal
-import sys
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
 
 from camera.ring import Ring
-from camera.writer import Alive, Answer, Began, Health, Message, PanelWriter, Source, Trigger, Wrote
+from camera.source_process import STOP_WITHIN_S, SourceProcess
+from camera.writer import Alive, Answer, Began, Health, Message, Source, Stop, Trigger, Wrote
 from inspection.results import Fault
 from inspection.rows import Pixels, RowsMissingError
 
@@ -24,7 +18,6 @@ _log = logging.getLogger(__name__)
 _RESTART_AFTER_S = (0.1, 1, 2, 4, 8)
 """The pauses grow until a process has delivered a panel, or has lived for `_STEADY_S`."""
 _STEADY_S = 30
-_STOP_WITHIN_S = 3.0
 _STARTING = "the source is starting"
 _PATIENCE_S, _CROWDED_FILL = 0.15, 0.8
 
@@ -93,8 +86,7 @@ class Feed:
         self._replaced = False
         self._held: deque[LivePanel] = deque()
         self._waiting: deque[LivePanel] = deque()
-        self._process: BaseProcess | None = None
-        self._pipe: Connection | None = None
+        self._process: SourceProcess | None = None
         self._silence_s: float | None = None
         self._answer: Answer | None = None
         self._logged: Fault | None = None
@@ -142,11 +134,10 @@ class Feed:
         """End the source. A panel that is still arriving fails."""
         with self.changed:
             self._stopping.set()
-            process = self._process
+            if process := self._process:
+                process.send(Stop())
         if process:
-            process.terminate()
-            self._thread.join(_STOP_WITHIN_S)
-            process.kill()
+            process.end(STOP_WITHIN_S)
         self._thread.join()
 
     def first_report(self, timeout_s: float) -> str | None:
@@ -161,11 +152,10 @@ class Feed:
         Only for a source that answers triggers and promises signs of life, which bound the wait.
         """
         with self._triggering, self.changed:
-            pipe, self._answer = self._pipe, None
-            if pipe and not self.problem:
-                with suppress(OSError):  # The process has died, as the feed's thread will see.
-                    pipe.send(Trigger(part_id))
-                self.changed.wait_for(lambda: self._answer or self._pipe is not pipe)
+            process, self._answer = self._process, None
+            if process and not self.problem:
+                process.send(Trigger(part_id))
+                self.changed.wait_for(lambda: self._answer or self._process is not process)
             if self._answer is None:
                 raise SourceDownError(self.problem or "the source was started again")
             return self._answer.refusal
@@ -204,41 +194,34 @@ class Feed:
 
     def _run_process(self) -> Fault | None:
         """One process's life. Gives what ended it, unless the source has said so itself."""
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe()
-        with ours:
-            with theirs, self.changed:
-                if self._stopping.is_set():
-                    return None
-                arguments = self.source, self.ring, self.rows_written, theirs
-                process = context.Process(target=_run, args=arguments, daemon=True)
-                process.start()
-                self._process, self._pipe, self._silence_s = process, ours, None
-                self._replaced = False
-            try:
-                fault = self._take_messages(process, ours)
-            except (EOFError, OSError):
-                process.join(_STOP_WITHIN_S)
-                message = f"the source's process ended with code {process.exitcode}"
-                explained = self.problem not in (None, _STARTING) and not self._open_panel
-                crashed = process.exitcode != 0 or not explained
-                fault = Fault(code="source_crash", message=message) if crashed else None
-            with self.changed:
-                self._pipe = None
-                self.problem = fault.message if fault else self.problem
-                self.changed.notify_all()
-        process.kill()
-        process.join(_STOP_WITHIN_S)
+        with self.changed:
+            if self._stopping.is_set():
+                return None
+            self._process = process = SourceProcess(self.source, self.ring, self.rows_written)
+            self._silence_s, self._replaced = None, False
+        try:
+            fault = self._take_messages(process)
+        except (EOFError, OSError):
+            code = process.end(STOP_WITHIN_S)
+            explained = self.problem not in (None, _STARTING) and not self._open_panel
+            message = f"the source's process ended with code {code}"
+            fault = Fault(code="source_crash", message=message) if code or not explained else None
+        with self.changed:
+            self._process = None
+            self.problem = fault.message if fault else self.problem
+            self.changed.notify_all()
+        process.end(0)
+        process.pipe.close()
         return fault
 
-    def _take_messages(self, process: BaseProcess, pipe: Connection) -> Fault | None:
-        while pipe.poll(self._silence_s):
-            message = pipe.recv()
+    def _take_messages(self, process: SourceProcess) -> Fault | None:
+        while process.pipe.poll(self._silence_s):
+            message = process.pipe.recv()
             with self.changed:
-                replaced = self._replaced and not self._open_panel
+                if replaced := self._replaced and not self._open_panel:
+                    process.send(Stop())
             if replaced:
-                process.terminate()  # So that it closes the camera.
-                process.join(_STOP_WITHIN_S)
+                process.end(STOP_WITHIN_S)
                 self._delivered = True
                 return None
             self._take(message)
@@ -279,25 +262,3 @@ class Feed:
         if isinstance(message, Fault) and message != self._logged and message.code != "stopped":
             _log.warning("%s: %s", message.code, message.message)
             self._logged = message
-
-
-def _run(source: Source, ring: Ring, position: int, pipe: Connection) -> None:
-    """The source's process. Ctrl-C is the station's to handle; without a station it ends."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    writer = PanelWriter(ring, position, pipe)
-    try:
-        source.run(writer)
-    except Exception as error:
-        message = f"the source failed: {error!r}"
-        _log.exception("the source failed")
-        writer.report(message)
-        writer.fail("source_crash", message)
-
-
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)

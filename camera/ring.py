@@ -4,8 +4,9 @@ Rows are numbered from the ring's creation, so a number never comes round again.
 has come travels by message (see `camera.feed`), which also orders the two processes' memory.
 """
 
-import ctypes
-import multiprocessing
+import mmap
+import os
+import weakref
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,19 +16,24 @@ from numpy.typing import NDArray
 class Ring:
     """Allocated and touched once. It has no name in the system, so no crash can leak it."""
 
-    def __init__(self, rows: int, columns: int) -> None:
+    def __init__(self, rows: int, columns: int, descriptor: int | None = None) -> None:
+        """With the `descriptor` of another process's ring, it is the same ring."""
         self.rows, self.columns = rows, columns
-        context = multiprocessing.get_context("spawn")
-        self._memory = context.RawArray(ctypes.c_uint8, rows * columns)
-        self._released = context.RawValue(ctypes.c_int64, 0)
+        size = mmap.PAGESIZE + rows * columns
+        self.descriptor = os.memfd_create("ring") if descriptor is None else descriptor
+        weakref.finalize(self, os.close, self.descriptor)
+        os.ftruncate(self.descriptor, size)
+        memory = mmap.mmap(self.descriptor, size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
+        self._released = np.ndarray(1, np.int64, memory)
+        self._pixels = np.ndarray((rows, columns), np.uint8, memory, mmap.PAGESIZE)
 
     @property
     def released(self) -> int:
         """The first row that the reader still needs."""
-        return int(self._released.value)
+        return int(self._released[0])
 
     def release(self, bottom: int) -> None:
-        self._released.value = max(self.released, bottom)
+        self._released[0] = max(self.released, bottom)
 
     def has_room(self, bottom: int) -> bool:
         """Whether rows up to `bottom` can be written without touching an unread one."""
@@ -35,9 +41,8 @@ class Ring:
 
     def spans(self, top: int, bottom: int) -> Iterator[NDArray[np.uint8]]:
         """Views of rows `top` up to `bottom`: one, or two where they wrap round."""
-        pixels = np.ctypeslib.as_array(self._memory).reshape(self.rows, self.columns)
         while top < bottom:
-            span = pixels[top % self.rows :][: bottom - top]
+            span = self._pixels[top % self.rows :][: bottom - top]
             yield span
             top += len(span)
 

@@ -45,9 +45,14 @@ class Alive:
 
 @dataclass(frozen=True)
 class Trigger:
-    """The one message that goes to the source: it asks for a panel now."""
+    """Asks the source for a panel now."""
 
     part_id: str | None
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Asks the source to close its camera and end."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class Answer:
 
 
 Message = Began | Wrote | Fault | Health | Alive | Answer
+Order = Trigger | Stop
 
 
 class Pipe(Protocol):
@@ -66,7 +72,7 @@ class Pipe(Protocol):
 
     def poll(self, timeout: float, /) -> bool: ...
 
-    def recv(self) -> Trigger: ...
+    def recv(self) -> Order: ...
 
 
 class PanelWriter:
@@ -93,9 +99,14 @@ class PanelWriter:
         self._send(Alive(within_s))
 
     def answer_triggers(self, start: Callable[[str | None], str | None], wait_s: float = 0) -> None:
-        """Give each waiting trigger's part ID to `start`, which begins a panel or says why not."""
+        """Give each waiting trigger's part ID to `start`, which begins a panel or says why not.
+
+        Raises SystemExit when the source is to stop, so every source must call this often.
+        """
         while self._pipe.poll(wait_s):
-            self._send(Answer(start(self._pipe.recv().part_id)))
+            if isinstance(order := self._pipe.recv(), Stop):
+                raise SystemExit
+            self._send(Answer(start(order.part_id)))
             wait_s = 0
 
     def begin(self, height: int, part_id: str | None = None) -> None:
@@ -141,7 +152,7 @@ class Source(Protocol):
         """Those that it may give to `PanelWriter.fail`."""
 
     def run(self, writer: PanelWriter) -> None:
-        """Deliver panels until the process is ended. If this returns or raises, it is restarted.
+        """Deliver panels until the writer raises SystemExit. Any other end leads to a restart.
 
         To ask for a fresh process without being counted as a crash, report a problem and return.
         """

@@ -47,6 +47,7 @@ class Station:
         self.listeners: set[Listener] = {announce}
         """Each hears of every panel once its record is on disk. None may block."""
         self.stopping = threading.Event()
+        """Once it is set, the station is not ready, and its owner must leave its context."""
         self.plc: PlcLink | None = None
         self._publisher: Publisher | None = None
         self._refused_reload: str | None = None
@@ -197,7 +198,9 @@ class Station:
                 config, feed, self.changeover, recorder, self._error, lambda: self.problems
             )
             line = feed, self.handshake
-        self._loop = LineLoop(line, self.inspector, prover, recorder, self.evidence, metrics)
+        self._loop = LineLoop(
+            line, self.inspector, prover, recorder, self.evidence, metrics, self.stopping.set
+        )
 
     def _start(self, parts: ExitStack) -> None:
         """The parts stop in the opposite order, so the PLC and the broker hear the last verdict."""

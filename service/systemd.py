@@ -55,8 +55,10 @@ def notify(*assignments: str) -> None:
 class Supervision:
     """As a context, it runs one thread that reports on a station and reloads its recipes."""
 
-    def __init__(self, station: "Station", serving: Callable[[], bool], reload: threading.Event):
-        self._station, self._serving, self._reload = station, serving, reload
+    def __init__(
+        self, station: "Station", serving: Callable[[], bool], should_reload: Callable[[], bool]
+    ) -> None:
+        self._station, self._serving, self._should_reload = station, serving, should_reload
         watchdog_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6
         self._watched = bool(watchdog_s)
         self._turn_s = min(_TURN_S, watchdog_s / 4 or _TURN_S)
@@ -80,8 +82,7 @@ class Supervision:
                     continue
                 started = True
                 notify("READY=1", *self._news())
-            if self._reload.is_set():
-                self._reload.clear()
+            if self._should_reload():
                 notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
                 station.reload()
                 notify("READY=1", *self._news())

@@ -74,9 +74,9 @@ class SimulatedLine(Record):
         due_s = time.monotonic()
         for number in itertools.count(1):
             # Drawing waits for the end of the pause, when the last plate has its verdict.
-            _sleep_until(due_s - 0.5)
+            _pause(writer, due_s - 0.5)
             frame = self.frame(seed, number)
-            _sleep_until(due_s)
+            _pause(writer, due_s)
             due_s = time.monotonic() + self.period_s
             writer.begin(self.rows, f"SIM-{seed}-{number}")
             self._scan(frame, number, writer)
@@ -104,12 +104,14 @@ class SimulatedLine(Record):
         started_s = time.monotonic()
         for top in range(0, self.rows, _BLOCK_ROWS):
             bottom = min(top + _BLOCK_ROWS, self.rows)
-            _sleep_until(started_s + bottom / self.line_rate_hz)
-            writer.answer_triggers(lambda _: STILL_SCANNING)
+            _pause(writer, started_s + bottom / self.line_rate_hz)
             writer.write(bottom - top, lambda done, out, top=top: render(top + done, out))  # type: ignore[misc]
             if self.triggered and not writer.rows_left:
                 return
 
 
-def _sleep_until(when_s: float) -> None:
-    time.sleep(max(when_s - time.monotonic(), 0))
+def _pause(writer: PanelWriter, until_s: float) -> None:
+    while True:
+        writer.answer_triggers(lambda _: STILL_SCANNING, max(until_s - time.monotonic(), 0))
+        if time.monotonic() >= until_s:
+            return

@@ -1,19 +1,18 @@
 """`aoi serve`"""
 
 import logging
-import signal
 import socket
 import sys
-import threading
-from contextlib import closing
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
-from types import FrameType
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from inspection.records import InputError
 from service.cli.terminal import ConfigOption, describe, printable
+from service.process_signals import ProcessSignals
 
 if TYPE_CHECKING:
     from service.station import Station
@@ -29,9 +28,12 @@ def serve(
     ] = None,
 ) -> None:
     """Run a station, with its REST interface and console. SIGHUP rereads its recipes."""
-    reload = threading.Event()
-    signal.signal(signal.SIGHUP, lambda *_: reload.set())
+    given = {"port": port, "data_dir": data_dir}
+    with ProcessSignals() as signals:
+        _run(config, {key: value for key, value in given.items() if value is not None}, signals)
 
+
+def _run(config: Path | None, overrides: Mapping[str, object], signals: ProcessSignals) -> None:
     from service.cli.announcer import Announcer
     from service.config import load_config
     from service.station import Station
@@ -40,43 +42,42 @@ def serve(
     log_to_journal()
     for package in ("engines", "service"):  # Which back end and recipe run, and why.
         logging.getLogger(package).setLevel(logging.INFO)
-    given = {"port": port, "data_dir": data_dir}
-    settings = load_config(config).model_copy(
-        update={k: v for k, v in given.items() if v is not None}
-    )
-    # uvicorn raises the signal again once it has stopped; the station must still close in order.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: sys.exit(0))
+    settings = load_config(config).model_copy(update=overrides)
     with (
         _listen(settings.host, settings.port) as listener,
         closing(Announcer(timestamps=not is_journal(sys.stdout))) as announce,
-        Station(settings, announce) as station,
     ):
-        print(describe(station.provenance))
-        print(printable(f"Data and token: {settings.data_dir}"))
-        if station.plc and settings.plc:
-            print(f"PLC link: {_address(str(settings.plc.host), station.plc.port)}")
-        print(f"Console: http://{_address(settings.host, listener.getsockname()[1])}/", flush=True)
-        announce.start()
-        _serve_web(station, listener, reload)
+        station = Station(settings, announce)
+        signals.line_runs = True
+        with station:
+            print(describe(station.provenance))
+            print(printable(f"Data and token: {settings.data_dir}"))
+            if station.plc and settings.plc:
+                print(f"PLC link: {_address(str(settings.plc.host), station.plc.port)}")
+            address = _address(settings.host, listener.getsockname()[1])
+            print(f"Console: http://{address}/", flush=True)
+            announce.start()
+            _serve_web(station, listener, signals)
 
 
-def _serve_web(station: "Station", listener: socket.socket, reload: threading.Event) -> None:
+def _serve_web(station: "Station", listener: socket.socket, signals: ProcessSignals) -> None:
     import uvicorn
 
     from service.systemd import Supervision
     from service.web.app import create_app
+    from service.web.connections import server_settings
 
     class Server(uvicorn.Server):
-        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-            station.stopping.set()  # Ready must fall now, not when the last request has ended.
-            super().handle_exit(sig, frame)
+        def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+            return nullcontext()
 
-    settings = uvicorn.Config(
-        create_app(station), log_config=None, access_log=False, timeout_graceful_shutdown=15
-    )
-    server = Server(settings)
-    with Supervision(station, lambda: server.started, reload):
+        async def on_tick(self, counter: int) -> bool:
+            if signals.should_stop():
+                station.stopping.set()  # Ready must fall now, not when the last request has ended.
+            return await super().on_tick(counter) or station.stopping.is_set()
+
+    server = Server(server_settings(create_app(station)))
+    with Supervision(station, lambda: server.started, signals.should_reload):
         server.run([listener])
 
 

@@ -1,9 +1,9 @@
 """The line's thread: it takes each panel from the feed, and has it judged and stored."""
 
 import logging
-import signal
 import threading
 import time
+from collections.abc import Callable
 
 from camera.feed import Feed, LivePanel
 from engines.backends.protocol import BackendError, BackendLostError
@@ -36,9 +36,11 @@ class LineLoop:
         recorder: Recorder,
         evidence: Evidence,
         metrics: Metrics,
+        stop_station: Callable[[], None],
     ) -> None:
         self._line, self._inspector, self._prover = line, inspector, prover
         self._recorder, self._evidence, self._metrics = recorder, evidence, metrics
+        self._stop_station = stop_station
         self.backend_problem: str | None = None
         self.lost: BackendLostError | None = None
         self.optics_alarms: tuple[str, ...] = ()
@@ -149,6 +151,6 @@ class LineLoop:
             self.backend_problem = str(error)
             if isinstance(error, BackendLostError) and not self.lost:
                 self.lost = error  # Only a new process can use the GPU: stop in order, then fail.
-                signal.raise_signal(signal.SIGTERM)
+                self._stop_station()
         else:
             self.backend_problem = None

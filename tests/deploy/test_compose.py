@@ -74,12 +74,11 @@ def test_grafana_has_no_account_and_opens_on_the_dashboard():
     assert f"path: {home.parent}\n" in (provider / "linescan-aoi.yml").read_text()
 
 
-def test_the_station_finds_its_configuration_and_room_for_its_ring(station):
+def test_the_station_finds_its_configuration(station):
     command = json.loads(re.search(r"^CMD (.*)", stage(station["build"]["target"]), re.M)[1])
     path = Path(command[command.index("--config") + 1])
     config = load_config(Path(mounts(station)[str(path.parent)]["source"], path.name))
     assert config.host == "0.0.0.0"
-    assert int(station["shm_size"]) > config.ring_height * config.camera.columns
     assert str(station["ports"][0]["target"]) == command[command.index("--port") + 1]
 
 

@@ -81,7 +81,7 @@ def test_the_watchdog_gets_no_ping_while_the_workers_hang(tmp_path, notices, mon
     mended = threading.Event()
     with (
         Station(Config(camera=LINE, budget_s=1, **keys)) as station,
-        systemd.Supervision(station, lambda: True, threading.Event()),
+        systemd.Supervision(station, lambda: True, lambda: False),
     ):
         try:
             eventually(lambda: "WATCHDOG=1" in notices)
