@@ -47,6 +47,11 @@ class Replay:
         order.write_text(" ".join(map(str, (*frame, start_s, fault, at_buffer))))
         order.rename(order.with_suffix(".scan"))
 
+    def clear(self):
+        """Take away the frames that are still in line."""
+        for order in self.folder.glob("*.scan"):
+            order.unlink(missing_ok=True)
+
     def unplug(self):
         (self.folder / "unplugged").touch()
 

@@ -202,3 +202,13 @@ EXPORT EventGetData(Handle event, NewBuffer *out, size_t *size, uint64_t timeout
     *size = sizeof *out;
     return OK;
 }
+
+/* A producer must export every function. The consumer prints a line for each that is missing. */
+
+#define UNUSED(function) EXPORT function() { return NOT_IMPLEMENTED; }
+UNUSED(GCGetPortURL) UNUSED(GCReadPortStacked) UNUSED(GCWritePortStacked)
+UNUSED(TLGetInfo) UNUSED(TLGetInterfaceInfo) UNUSED(IFGetParentTL) UNUSED(DevGetParentIF)
+UNUSED(DSGetParentDev) UNUSED(DSAllocAndAnnounceBuffer) UNUSED(DSAnnounceCompositeBuffer)
+UNUSED(DSGetBufferID) UNUSED(DSGetBufferChunkData) UNUSED(DSGetNumBufferParts)
+UNUSED(DSGetBufferPartInfo) UNUSED(DSGetNumBufferSegments) UNUSED(DSGetBufferSegmentInfo)
+UNUSED(DSGetNumFlows) UNUSED(DSGetFlowInfo) UNUSED(EventGetDataInfo) UNUSED(EventKill)
