@@ -228,7 +228,7 @@ class Inspector:
         def cover(window: Pixels) -> NDArray[np.float32]:
             output = self._outliner(window)
             check_scores(output, "outliner")
-            return output.copy()
+            return output
 
         jobs = [self._workers.submit(rank, partial(cover, window)) for window in windows]
         try:

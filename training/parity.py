@@ -32,7 +32,7 @@ class Reference:
 
     def agrees_with(self, path: Path, ranges: Ranges | None = None) -> bool:
         size_px, _, channels = self.tiles[0].shape
-        exported = CpuNetwork(compiled(path, Form(size_px, channels, 1, ranges, not ranges)))
+        exported = CpuNetwork(compiled(path, Form(size_px, channels, ranges, not ranges)))
         pairs = zip(self.tiles, self.outputs, strict=True)
         return all(_close(exported(tile), expected) for tile, expected in pairs)
 

@@ -1,11 +1,10 @@
 """From an ONNX file to what OpenVINO runs on this CPU."""
 
 import io
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from engines.backends import int8, rewrites
 from engines.backends.protocol import BackendError
@@ -13,6 +12,11 @@ from engines.backends.runtime import openvino
 from engines.cache import recall, remember
 
 DECODED_AT_ONCE = 256
+_ONE_THREAD: dict[str, object] = {
+    "NUM_STREAMS": 1,
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+}
 
 
 @dataclass(frozen=True)
@@ -21,8 +25,6 @@ class Form:
 
     size_px: int
     channels: int
-    threads: int = 1
-    """That may call it at once."""
     ranges: int8.Ranges | None = None
     """The convolutions that they name run in 8-bit integers."""
     fp32: bool = False
@@ -36,38 +38,50 @@ def read_graph(path: Path, size_px: int, channels: int) -> Any:
     return graph
 
 
-def compiled(path: Path, form: Form) -> list[Any]:
+class Part(NamedTuple):
+    """A compiled graph. The bytes do not say in which precision it must run."""
+
+    content: bytes
+    settings: dict[str, object]
+
+    def new_request(self) -> Any:
+        """On a copy of its own, so that it runs in the caller's thread and waits for no other."""
+        return _core().import_model(self.content, "CPU", self.settings).create_infer_request()
+
+
+def compiled(path: Path, form: Form) -> list[Part]:
     """The network, then its decoder if that runs apart."""
     try:
         graph = read_graph(path, form.size_px, form.channels)
         int8.quantise(graph, form.ranges or {})
         rewrites.read_pixels_in_runs(graph, in_integers=bool(form.ranges))
         rewrites.pool_for_means(graph)
-        parts = rewrites.split_off_decoder(graph, DECODED_AT_ONCE) or [graph]
-        return [_core().compile_model(p, "CPU", _settings(form, i)) for i, p in enumerate(parts)]
+        pieces, parts = rewrites.split_off_decoder(graph, DECODED_AT_ONCE) or [graph], []
+        for piece, settings in zip(pieces, _settings(form), strict=False):
+            _core().compile_model(piece, "CPU", settings).export_model(content := io.BytesIO())
+            parts.append(Part(content.getvalue(), settings))
     except RuntimeError as error:
         raise BackendError(f"OpenVINO cannot load {path}: {error}") from error
+    return parts
 
 
-def compiled_or_cached(path: Path, sha256: str, form: Form) -> Sequence[Any]:
+def compiled_or_cached(path: Path, sha256: str, form: Form) -> list[Part]:
     """`sha256` is the file's. Compiling a detector takes most of a cold start."""
     key = f"{_compiler()} {sha256} {form}"
-    count = int(recall(key) or 0)
-    stored = [recall(f"{key} {index}") for index in range(count)]
+    stored = [recall(f"{key} {index}") or b"" for index in range(int(recall(key) or 0))]
     if stored and all(stored):
-        return [_core().import_model(s, "CPU", _settings(form, i)) for i, s in enumerate(stored)]
+        return list(map(Part, stored, _settings(form)))
     parts = compiled(path, form)
     for index, part in enumerate(parts):
-        part.export_model(content := io.BytesIO())
-        remember(f"{key} {index}", content.getvalue())
+        remember(f"{key} {index}", part.content)
     remember(key, b"%d" % len(parts))
     return parts
 
 
-def _settings(form: Form, part: int) -> dict[str, object]:
-    threads = {"NUM_STREAMS": form.threads, "INFERENCE_NUM_THREADS": form.threads}
-    exact = {"INFERENCE_PRECISION_HINT": "f32"} if form.fp32 or part > 0 else {}
-    return threads | exact | {"ENABLE_CPU_PINNING": False}
+def _settings(form: Form) -> tuple[dict[str, object], dict[str, object]]:
+    """Of the network, and of its decoder."""
+    exact = _ONE_THREAD | {"INFERENCE_PRECISION_HINT": "f32"}
+    return exact if form.fp32 else _ONE_THREAD, exact
 
 
 @cache

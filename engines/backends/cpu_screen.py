@@ -36,7 +36,7 @@ class CpuScreen:
         )
 
     def cell_scores(self, tile: Pixels) -> NDArray[np.float32]:
-        """(rows, columns), valid until this thread's next call."""
+        """(rows, columns)."""
         scores = self._screen(tile)
         check_scores(scores, "screen")
         return scores
