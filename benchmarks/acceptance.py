@@ -6,7 +6,7 @@ import sys
 RUNS = (
     *("accuracy", "appearance", "speed", "live", "camera", "installation"),
     *("handshake", "durability", "filthy", "connections", "systemd", "records"),
-    *("console", "defocus", "real_input"),
+    *("console", "defocus", "interfaces", "bad_input", "soak", "real_input"),
 )
 
 

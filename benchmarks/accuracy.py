@@ -13,7 +13,8 @@ from benchmarks import yardstick
 from benchmarks.command import AOI, inspect, run, target
 
 BAD_FRAMES, SMALL_PLATES = 6, 40
-_ONLY_AVX2 = "env", "OV_CPU_MAX_ISA=AVX2", AOI, "inspect", "--json"
+ONLY_AVX2 = "env", "OV_CPU_MAX_ISA=AVX2", "ONEDNN_MAX_CPU_ISA=AVX2"
+"""OpenVINO's own kernels obey the first, and its convolutions the second."""
 
 
 def main(
@@ -57,8 +58,8 @@ def _on_yardstick(folder: Path, seed: int, good_frames: int) -> bool:
         inspect("--recipe", "lgp-17", *flags, *bad).objects + inspect(*flags, *small).objects
         for flags in ((), ("--dense",))
     )
-    avx2 = run(*_ONLY_AVX2, "--recipe", "lgp-17", *good, *bad).objects
-    avx2 += run(*_ONLY_AVX2, "--dense", *small).objects
+    avx2 = run(*ONLY_AVX2, AOI, "inspect", "--json", "--recipe", "lgp-17", *good, *bad).objects
+    avx2 += run(*ONLY_AVX2, AOI, "inspect", "--json", "--dense", *small).objects
     alike = sum(_counted(a) == _counted(b) for a, b in zip(passed + dense, avx2, strict=True))
     for style in yardstick.STYLES:
         own = [r for r in passed + screened if Path(r["image"]).name.startswith(style)]

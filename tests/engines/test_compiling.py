@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from benchmarks.accuracy import ONLY_AVX2
 from benchmarks.command import AOI
 from engines import cache
 from engines.backends import compiling
@@ -81,11 +82,11 @@ def test_the_cache_forgets_what_was_used_longest_ago(tmp_path, monkeypatch):
 
 
 def test_a_processor_with_only_avx2_finds_the_same_defects():
-    def defects(**settings):
-        command = [AOI, "inspect", "--json", "--dense", BUNDLED / "known-answer.png"]
-        done = subprocess.run(command, env=os.environ | settings, capture_output=True, check=False)
+    def defects(*prefix):
+        command = [*prefix, AOI, "inspect", "--json", "--dense", BUNDLED / "known-answer.png"]
+        done = subprocess.run(command, capture_output=True, check=False)
         return sorted((d["kind"], d["box_xyxy"]) for d in json.loads(done.stdout)["defects"])
 
-    here, limited = defects(), defects(OV_CPU_MAX_ISA="AVX2")
+    here, limited = defects(), defects(*ONLY_AVX2)
     assert [kind for kind, _ in limited] == [kind for kind, _ in here] != []
     np.testing.assert_allclose([box for _, box in limited], [box for _, box in here], atol=2)
