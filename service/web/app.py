@@ -3,7 +3,6 @@
 from collections import Counter
 from importlib.metadata import version
 
-import anyio
 from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -74,7 +73,7 @@ def create_app(station: Station) -> FastAPI:
     )
     app.state.station = station
     app.state.running = Counter()
-    app.state.upload_turn = anyio.Semaphore(upload_routes.UPLOADS_AT_ONCE)
+    app.state.upload_turns = upload_routes.Turns()
     app.include_router(router)
     for routes in (
         proof_routes,

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from fastapi import HTTPException
+from starlette.requests import ClientDisconnect
 
 from inspection.records import InputError, Record
 from service.store.database import StoreError
@@ -27,5 +28,7 @@ def refusing() -> Iterator[None]:
         yield
     except InputError as error:
         raise HTTPException(400, str(error)) from error
+    except ClientDisconnect as error:
+        raise HTTPException(408, "the body stopped before its end") from error
     except (StoreError, OSError) as error:
         raise HTTPException(503, str(error)) from error

@@ -1,7 +1,10 @@
 """Uploading an image for inspection."""
 
+import math
 import shutil
 import tempfile
+from collections.abc import AsyncIterator
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Annotated
@@ -9,7 +12,6 @@ from typing import IO, Annotated
 import anyio
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import Field
-from starlette.requests import ClientDisconnect
 
 from inspection.records import Record
 from service import recipes
@@ -22,7 +24,7 @@ from service.web.refusals import refusals, refusing
 
 UPLOADS_AT_ONCE = 2
 MOST_UPLOADS = 32
-UPLOAD_SILENCE_S = 30
+LARGE_BYTES = 16 << 20
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 router = APIRouter(prefix="/api/v1/panels", dependencies=[Depends(may_change)])
@@ -33,6 +35,14 @@ class Upload(Record):
     lot: str | None = Field(None, max_length=256)
     recipe: str = recipes.DEFAULT
     bit_depth: int | None = Field(None, ge=9, le=16)
+
+
+class Turns:
+    """Few large uploads take up the disk at once, and no small one waits for a slow sender."""
+
+    def __init__(self) -> None:
+        self.large = anyio.Semaphore(UPLOADS_AT_ONCE)
+        self.inspection = anyio.Semaphore(UPLOADS_AT_ONCE)
 
 
 @router.post(
@@ -50,29 +60,31 @@ async def upload(request: Request, station: TheStation, given: Annotated[Upload,
     labels = {"part_id": given.part_id or None, "lot": given.lot or None}
     part = Pass(**labels, origin="upload", started_at=datetime.now(UTC))
     _check_size(station, size := int(request.headers.get("content-length", 0)), size)
-    with refusing():
-        async with request.app.state.upload_turn:
-            with tempfile.NamedTemporaryFile(
-                prefix=UPLOAD_PREFIX, dir=station.config.data_dir
-            ) as file:
-                await _receive(request, file, station)
+    folder, turns = station.config.data_dir, request.app.state.upload_turns
+    with refusing(), tempfile.NamedTemporaryFile(prefix=UPLOAD_PREFIX, dir=folder) as file:
+        large = await _receive(chunks := request.stream(), file, station, LARGE_BYTES)
+        async with turns.large if large else nullcontext():
+            await _receive(chunks, file, station)
+            async with turns.inspection:
                 arguments = Path(file.name), chosen, part, given.bit_depth
                 return await anyio.to_thread.run_sync(station.inspect_upload, *arguments)
 
 
-async def _receive(request: Request, file: IO[bytes], station: Station) -> None:
+async def _receive(
+    chunks: AsyncIterator[bytes], file: IO[bytes], station: Station, until_bytes: float = math.inf
+) -> bool:
+    """Whether it stopped at `until_bytes`."""
+
     def write(chunk: bytes) -> None:
         _check_size(station, file.tell() + len(chunk), len(chunk))
         file.write(chunk)
         file.flush()
 
-    try:
-        with anyio.fail_after(UPLOAD_SILENCE_S) as silence:
-            async for chunk in request.stream():
-                await anyio.to_thread.run_sync(write, chunk)
-                silence.deadline = anyio.current_time() + UPLOAD_SILENCE_S
-    except (TimeoutError, ClientDisconnect) as error:
-        raise HTTPException(408, "the upload stopped before its end") from error
+    async for chunk in chunks:
+        await anyio.to_thread.run_sync(write, chunk)
+        if file.tell() > until_bytes:
+            return True
+    return False
 
 
 def _check_size(station: Station, total_bytes: int, unwritten_bytes: int) -> None:
