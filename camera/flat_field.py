@@ -6,14 +6,18 @@ from typing import Annotated, Self
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
+from camera.files.raster import MAX_COLUMNS
+from camera.files.text import read_text
 from inspection.appearance.cells import running_median
-from inspection.records import InputError, Record, explain
+from inspection.parsing import parse_json
+from inspection.records import InputError, Record
 from inspection.rows import Rows
 
 MAX_GAIN = 4
 
+_MAX_FILE_BYTES = 8 << 20
 _FEWEST_ROWS = 32
 _LEAST_SPAN = 32
 _MOST_CLIPPED = 0.01
@@ -83,11 +87,9 @@ def measure_flat_field(dark_scan: Rows, white_scan: Rows) -> FlatField:
 
 def load_flat_field(path: Path, columns: int) -> FlatField:
     try:
-        field = FlatField.model_validate_json(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"the flat field {path}: {error.strerror}") from error
-    except ValidationError as error:
-        raise InputError(f"the flat field {path}: {explain(error)}") from error
+        field = parse_json(read_text(path, _MAX_FILE_BYTES), FlatField, 2 * MAX_COLUMNS + 2)
+    except InputError as error:
+        raise InputError(f"the flat field {path}: {error}") from error
     if len(field.gain) != columns:
         raise InputError(f"the flat field {path} has {len(field.gain)} columns, not {columns}")
     return field

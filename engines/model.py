@@ -1,17 +1,21 @@
 """The model folder."""
 
 import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from io import BufferedReader
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from pydantic import ValidationError
 
 from engines.card import ModelCard
+from inspection.parsing import parse_json
 from inspection.recipes import Recipe
-from inspection.records import InputError, explain
+from inspection.records import InputError
 from inspection.rows import Pixels
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -19,7 +23,11 @@ CARD = "card.json"
 DETECTOR, SCREEN, OUTLINER = "detector.onnx", "screen.onnx", "outliner.onnx"
 KNOWN_TILE = "known-answer.png"
 FILES = (DETECTOR, SCREEN, OUTLINER, KNOWN_TILE)
+MAX_CARD_BYTES = 4 << 20
+MAX_FILE_BYTES = 1 << 31
+"""As much as ONNX can hold in one file."""
 
+_CARD_VALUES = 200_000
 _HASH_DIGITS = 12
 
 
@@ -47,6 +55,7 @@ class Model:
 
     def check_recipe(self, recipe: Recipe) -> None:
         """Refuse a recipe that promises what this model cannot do."""
+        recipe.check_limits()
         named = recipe.model
         if named not in (None, self.card.name) and not (
             named and len(named) >= _HASH_DIGITS and self.sha256.startswith(named)
@@ -84,22 +93,56 @@ class Model:
 
 
 def file_hashes(folder: Path) -> dict[str, str]:
-    return {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in FILES}
+    hashes = {}
+    for name in FILES:
+        with _opened(folder / name, MAX_FILE_BYTES) as file:
+            hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return hashes
 
 
 def load_model(folder: Path | None = None) -> Model:
     """The model in a folder, or the bundled one. A damaged folder is an InputError."""
     folder = folder or BUNDLED
-    try:
-        card = ModelCard.model_validate_json((folder / CARD).read_text("utf-8-sig"))
-        hashes = file_hashes(folder)
-    except OSError as error:
-        raise InputError(f"not a model folder: {error.filename}: {error.strerror}") from error
-    except ValidationError as error:
-        raise InputError(f"{folder / CARD}: {explain(error)}") from error
-    except UnicodeError as error:
-        raise InputError(f"{folder / CARD} is not UTF-8 text") from error
-    for name, digest in hashes.items():
+    card = _read_card(folder / CARD)
+    for name, digest in file_hashes(folder).items():
         if card.sha256.get(name) != digest:
             raise InputError(f"{folder / name} is damaged: its hash is not the one in {CARD}")
+    _check_tile(folder / KNOWN_TILE, card)
     return Model(folder, card)
+
+
+def _read_card(path: Path) -> ModelCard:
+    with _opened(path, MAX_CARD_BYTES) as file:
+        content = file.read()
+    try:
+        return parse_json(content.decode(json.detect_encoding(content)), ModelCard, _CARD_VALUES)
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _check_tile(path: Path, card: ModelCard) -> None:
+    """The hashes cover all but the card itself, and a wrong `tile_px` would cost gigabytes."""
+    try:
+        with Image.open(path, formats=["PNG"]) as image:
+            stated = (card.tile_px, card.tile_px), "L" if card.channels == 1 else "RGB"
+            if (image.size, image.mode) == stated:
+                image.load()
+                return
+    except Exception as error:  # Pillow answers damage with any exception at all.
+        raise InputError(f"{path} is damaged: {error}") from error
+    raise InputError(f"{path} does not have the tile_px and channels that {CARD} states")
+
+
+@contextmanager
+def _opened(path: Path, max_bytes: int) -> Iterator[BufferedReader]:
+    try:
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"{path} is larger than the limit of {max_bytes >> 20} MiB")
+        if not path.is_file():
+            raise InputError(f"{path} is not a regular file")
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"not a model folder: {path}: {error.strerror}") from error

@@ -3,22 +3,29 @@
 import hashlib
 from typing import Annotated, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic import model_validator as validator
 
 from inspection.geometry import Box
-from inspection.records import Record
+from inspection.records import InputError, Record
 
 Score = Annotated[float, Field(gt=0, le=1)]
+
+MOST_BANDS = 32
+MOST_ZONES_ON_ONE_SPOT = 16
+_LEAST_MM_PER_PX, _MOST_MM_PER_PX, _MOST_MM = 1e-6, 1e3, 1e9
+_MOST_PX = 1 << 53
+_MOST_CHARACTERS = 256
 
 
 class Roi(Record):
     """The plate's place in the frame, in pixels."""
 
-    left: NonNegativeInt
-    top: NonNegativeInt
-    width: PositiveInt
-    height: PositiveInt
+    left: int = Field(ge=0, le=_MOST_PX)
+    top: int = Field(ge=0, le=_MOST_PX)
+    width: int = Field(gt=0, le=_MOST_PX)
+    height: int = Field(gt=0, le=_MOST_PX)
 
     @property
     def box(self) -> Box:
@@ -116,7 +123,7 @@ class SizeTable(Record):
     @validator(mode="after")
     def _reachable(self) -> Self:
         sizes = (self.ignore_up_to, *self.bands)
-        for index, band in enumerate(self.bands, start=1):
+        for index, band in enumerate(self.bands[:MOST_BANDS], start=1):
             largest = band.length_mm or float("inf"), band.width_mm or float("inf")
             if any(earlier.holds(*largest) for earlier in sizes[:index]):
                 raise ValueError(f"the band up to {band} can hold nothing; list small sizes first")
@@ -188,7 +195,35 @@ class Recipe(Limits):
                 )
         return self
 
+    def check_limits(self) -> None:
+        """Refuse to run what would overflow, or make judging slow. It can still be read."""
+        areas, judging = (*self.zones, *self.ignored), (self, *self.zones)
+        steps = self.mm_per_px.across, self.mm_per_px.along
+        lengths_mm = [mm for area in areas for mm in area.box_mm]
+        lengths_mm += [limits.min_spacing_mm or 0 for limits in judging]
+        if min(steps) < _LEAST_MM_PER_PX or max(steps) > _MOST_MM_PER_PX:
+            problem = f"mm_per_px must be from {_LEAST_MM_PER_PX:f} to {_MOST_MM_PER_PX:g}"
+        elif max(lengths_mm) > _MOST_MM:
+            problem = f"box_mm and min_spacing_mm must be at most {_MOST_MM:.0f}"
+        elif any(len(area.name) > _MOST_CHARACTERS for area in areas):
+            problem = f"an area's name may have {_MOST_CHARACTERS} characters"
+        elif any(len(t.bands) > MOST_BANDS for limits in judging for t in limits.sizes.values()):
+            problem = f"a size table may have {MOST_BANDS} bands"
+        elif _most_on_one_spot(self.zones) > MOST_ZONES_ON_ONE_SPOT:
+            problem = f"more than {MOST_ZONES_ON_ONE_SPOT} zones lie on one spot"
+        else:
+            return
+        raise InputError(f"recipe {self.name}: {problem}")
+
     @property
     def sha256(self) -> str:
         """Of the values, so comments and line endings do not change it."""
         return hashlib.sha256(self.model_dump_json(exclude_none=True).encode()).hexdigest()
+
+
+def _most_on_one_spot(areas: tuple[Area, ...]) -> int:
+    """The deepest overlap has one area's left edge and one area's top edge."""
+    left, top, right, bottom = np.array([area.box_mm for area in areas]).reshape(-1, 4).T
+    across = (left <= left[:, None]) & (left[:, None] < right)
+    along = (top <= top[:, None]) & (top[:, None] < bottom)
+    return int((across.astype(np.float32) @ along.T.astype(np.float32)).max(initial=0))

@@ -114,12 +114,13 @@ class Config(Record):
 
     def recipes(self) -> tuple[dict[int, Recipe], dict[str, Recipe]]:
         """The line's recipes by number, with `recipe` as 0; and all that an upload may name."""
-        book, numbered = recipe_book(self.recipe_dir), {}
-        for number, given in ({0: self.recipe} | self.recipe_numbers).items():
-            numbered[number] = recipe = book.get(given) or load_recipe(given)
+        book, found = recipe_book(self.recipe_dir), {}
+        numbered = {0: self.recipe} | self.recipe_numbers
+        for given in dict.fromkeys(numbered.values()):
+            found[given] = recipe = book.get(given) or load_recipe(given)
             if book.setdefault(recipe.name, recipe) != recipe:
                 raise InputError(f"{given}: another recipe is already named {recipe.name!r}")
-        return numbered, book
+        return {number: found[given] for number, given in numbered.items()}, book
 
     def check_line(self, recipe: Recipe, model: Model) -> None:
         """Refuse a line whose recipe and model do not belong together."""

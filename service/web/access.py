@@ -51,7 +51,8 @@ async def _station(request: Request) -> Station:
 
 
 TheStation = Annotated[Station, Depends(_station)]
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+bearer_of = HTTPBearer(auto_error=False)
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(bearer_of)]
 
 
 async def may_change(station: TheStation, bearer: _Bearer) -> None:

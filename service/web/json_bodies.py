@@ -1,46 +1,55 @@
-"""Routes that take JSON. FastAPI reads a body whole before it asks for the token."""
+"""Routes that take JSON. FastAPI would read a body whole before it asks for the token."""
 
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from fastapi import HTTPException, Request, Response
-from fastapi.encoders import jsonable_encoder
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 from starlette.types import Message
 
+from inspection.parsing import check_shape
 from service.toml_files import MAX_BYTES
+from service.web.access import bearer_of, may_change
+from service.web.refusals import refusing
+
+_MOST_ERRORS = 20
 
 
 class JsonRoute(APIRoute):
-    """Refuses a body that is larger than a recipe file, nested too deeply, or not Unicode."""
+    """A body needs the token, and is held to the limits of a recipe file."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
             if self.body_field:
+                await may_change(request.app.state.station, await bearer_of(request))
                 request = Request(request.scope, _giving(await _checked_body(request)))
             try:
                 return await handler(request)
-            except RequestValidationError as error:  # FastAPI's own answer fails to quote 1e999.
-                wrong = to_json({"detail": jsonable_encoder(error.errors())}, inf_nan_mode="null")
-                return Response(wrong, 422, media_type="application/json")
+            except RequestValidationError as error:
+                # FastAPI's own answer quotes the input with each error, and fails to quote 1e999.
+                errors = error.errors()[:_MOST_ERRORS]
+                detail = [{key: each[key] for key in ("type", "loc", "msg")} for each in errors]
+                return JSONResponse({"detail": detail}, 422)
 
         return guarded
 
 
 async def _checked_body(request: Request) -> bytes:
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BYTES:
-            raise HTTPException(413, f"the body is larger than {MAX_BYTES >> 20} MiB")
+    with refusing():
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BYTES:
+                raise HTTPException(413, f"the body is larger than {MAX_BYTES >> 20} MiB")
     try:
-        from_json(content := bytes(body).removeprefix("\ufeff".encode()))
+        check_shape(from_json(content := bytes(body).removeprefix("\ufeff".encode())))
     except ValueError as error:
-        raise HTTPException(400, f"the body is not JSON in UTF-8: {error}") from error
+        raise HTTPException(400, f"the body cannot be read as JSON in UTF-8: {error}") from error
     return content
 
 

@@ -56,7 +56,7 @@ def test_scans_that_would_give_a_wrong_flat_field_are_refused(dark, white, words
         ('{"dark": [0], "gain": [1]}', "has 1 columns, not 2"),
         ('{"dark": [0, 0], "gain": [1, 0]}', "gain.1: Input should be greater than 0"),
         ('{"dark": [0], "gain": [1, 1]}', "dark has 1 columns, but gain has 2"),
-        ("", "Invalid JSON"),
+        ("", "not valid JSON"),
     ],
 )
 def test_a_flat_field_file_that_does_not_fit_is_refused(tmp_path, text, words):

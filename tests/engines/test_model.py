@@ -37,7 +37,7 @@ def test_a_card_saved_on_windows_is_the_same_model(folder):
     ("file", "content", "message"),
     [
         ("detector.onnx", b"half", "detector.onnx is damaged"),
-        ("card.json", b"{", "card.json: Invalid JSON"),
+        ("card.json", b"{", "card.json: it is not valid JSON"),
         ("card.json", b'{"format": 2}', "format"),
         ("screen.onnx", None, "screen.onnx: No such file"),
     ],

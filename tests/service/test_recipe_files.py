@@ -35,7 +35,7 @@ def test_a_file_from_windows_is_the_same_recipe(tmp_path):
         (b"min_spacing_mm = nan", "min_spacing_mm: Input should be a finite number"),
         (b"thresholds = {review = 0.9, reject = 0.5}", "must not be above reject"),
         ("name = '划痕'".encode("gbk"), "not UTF-8"),
-        (b"a = " + b"[" * 5000, "nested too deeply"),
+        (b"a = " + b"[" * 5000, "nested more than 32 deep"),
         (b"#" * (1 << 21), "larger than the limit"),
     ],
     ids=range(10),
