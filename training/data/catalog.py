@@ -11,7 +11,7 @@ from typing import Literal
 from inspection.records import InputError
 from training.data import splitting
 from training.data.duplicates import pooled, same_parts
-from training.data.forms.labels import UNNAMED_CLASS, Entry, Labels
+from training.data.forms.labels import MAX_CLASSES, UNNAMED_CLASS, Entry, Labels
 from training.data.forms.recognition import UNLABELLED, read_labels
 from training.data.forms.tree import Part, Tree, folded
 from training.data.pixel_store import PixelStore
@@ -134,6 +134,8 @@ def _classes(labels: Labels) -> tuple[str, ...]:
     used = {figure.name for entry in entries for figure in entry.figures}
     used |= {name for e in entries if not labels.tree.is_good(e.image) for name, _ in e.masks}
     classes = (*labels.declared, *sorted(used - set(labels.declared), key=_in_number_order))
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"{labels.tree.folder} has more than {MAX_CLASSES} classes")
     spellings = defaultdict(list)
     for name in classes:
         spellings[folded(name)].append(name)

@@ -17,7 +17,7 @@ from inspection.records import InputError
 from inspection.rows import Pixels
 from training.data.forms import labelme, masks
 from training.data.forms.labels import UNNAMED_CLASS, Entry, Labels
-from training.data.forms.shapes import BAND_PX, Runs, extent, marked
+from training.data.forms.shapes import BAND_PX, Runs, extent, marked, work_px
 from training.data.forms.tree import Part, is_lot, says
 from training.data.pixel_store import PixelStore, Spooled
 from training.data.problems import LabelError, Place, shown
@@ -28,6 +28,8 @@ THUMBNAIL_PX = 48
 _COLOUR_LEVELS = 6
 """Channels that differ by no more hold only the noise of compression."""
 _OVERHANG_PX = 2
+_MOST_DRAWN, _MOST_KEPT, _MOST_KEPT_PX = 1000, 8, 1 << 25
+"""A few numbers can stand for millions of pixels. The first two are multiples of the image."""
 
 
 class Picture:
@@ -153,9 +155,15 @@ class SampleReader:
 
     def _drawn(self, entry: Entry, width: int, height: int) -> Iterator[Mark]:
         report, seen = self.labels.problems.add, set()
+        image, drawn_px, kept_px = Box(0, 0, width, height), 0, 0
         for figure in entry.figures:
             shape, place = figure.shape, figure.place
             box = extent(shape, width, height)
+            drawn_px += work_px(shape, box, image)
+            if drawn_px > _MOST_DRAWN * image.area or kept_px > min(
+                _MOST_KEPT * image.area, _MOST_KEPT_PX
+            ):
+                raise LabelError("its shapes cover the image too many times over", entry.place)
             try:
                 if isinstance(shape, Runs) and shape.by_column and box[2:] != (width, height):
                     raise InputError(f"its run lengths are for {box.width} x {box.height} px")
@@ -170,7 +178,8 @@ class SampleReader:
                 report("warning", place, f"this {figure.name} repeats another; it counts once")
                 continue
             seen.add(key)
-            if not Box(0, 0, width, height).grown(_OVERHANG_PX).holds(box):
+            kept_px += len(mark.x)
+            if not image.grown(_OVERHANG_PX).holds(box):
                 report("warning", place, f"this {figure.name} is cut off at the image's edge")
             yield replace(mark, rated=False) if figure.crowd else mark
 

@@ -131,7 +131,7 @@ BOMB = '<!DOCTYPE a [\n<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><annotation>&b
         ({"x.json": coco(category_id=9)}, "the id 9"),
         ({"a.xml": BOMB}, "a.xml:2: it declares XML entities"),
         ({"a.xml": "<a>" * 10**5}, "a.xml:1: it is nested more than 32"),
-        ({"x.json": "[" * 10**5}, "x.json: it is nested too deeply"),
+        ({"x.json": "[" * 10**5}, "x.json: it is nested more than 32"),
         ({"x.json": coco(bbox=[1, 2, 3])}, "x.json:12: expected 4 numbers"),
         ({"x.json": coco("lost.png", bbox=BOX)}, "x.json:5: its image lost.png is missing"),
         ({"x.json": coco(segmentation={"size": [60, 100], "counts": [1, 2]})}, "do not fill"),

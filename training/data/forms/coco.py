@@ -39,7 +39,7 @@ def read(labels: Labels, file: JsonFile) -> None:
                     raise InputError(f"no category has the id {category}")
                 crowd = annotation.get("iscrowd") in (1, "1")
                 shape = _shape(annotation, place)
-                entry.figures.append(Figure(names[category], shape, place, crowd))
+                entry.add(Figure(names[category], shape, place, crowd))
 
 
 def _classes(labels: Labels, file: JsonFile, used: set[str]) -> dict[str, str]:

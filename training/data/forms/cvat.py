@@ -36,7 +36,7 @@ def read(labels: Labels, root: Node) -> None:
                     entry.tags.append(name)
                     labels.problems.add("warning", node.place, f"the tag {name} marks no place")
                 else:
-                    entry.figures.append(Figure(name, _shape(node), node.place))
+                    entry.add(Figure(name, _shape(node), node.place))
 
 
 def _shape(node: Node) -> Shape:

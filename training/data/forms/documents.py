@@ -11,16 +11,23 @@ from xml.parsers import expat
 import yaml
 
 from camera.files.text import read_text
+from inspection.parsing import MAX_NESTING, TOO_DEEP, levels
 from inspection.records import InputError
 from training.data.problems import LabelError, Place
 
 MAX_BYTES = 512 << 20
 MAX_YAML_BYTES = 256 << 10
-MAX_NESTING = 32
+MAX_ITEMS = 5_000_000
+"""Lines, XML elements, or JSON lists and objects. Each takes far more memory than its text."""
+MAX_TAG_BYTES = 16 << 20
 MAX_COORDINATE = 1e9
+
+_PIECE_BYTES = 1 << 20
+"""expat before 2.6 reads an unfinished tag again with each piece."""
 
 
 class Node(Element):
+    __slots__ = ("place",)
     place: Place
 
     def all(self, path: str) -> list["Node"]:
@@ -30,18 +37,22 @@ class Node(Element):
         return (self.findtext(path) or "").strip()
 
 
-def read_lines(path: Path, comment: str = "#") -> list[tuple[Place, str]]:
+def read_lines(path: Path, most: int, comment: str = "#") -> list[tuple[Place, str]]:
     """Those that hold more than a comment, stripped."""
-    lines = enumerate(map(str.strip, read_text(path, MAX_BYTES).splitlines()), 1)
+    if (text := read_text(path, MAX_BYTES).rstrip()).count("\n") >= most:
+        raise InputError(f"it has more than {most} lines")
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
     return [
         (Place(path, n), line) for n, line in lines if line and not f"{line} ".startswith(comment)
     ]
 
 
 def read_xml(path: Path) -> Node:
-    parser, builder, depth = expat.ParserCreate(), TreeBuilder(element_factory=Node), 0
+    parser, builder, depth = expat.ParserCreate("UTF-8"), TreeBuilder(element_factory=Node), 0
     whole = read_text(path, MAX_BYTES)
     text = whole.lstrip()
+    if text.count("<") - text.count("</") > MAX_ITEMS:
+        raise InputError(f"it has more than {MAX_ITEMS} elements")
     skipped = whole.count("\n", 0, len(whole) - len(text))
 
     def here() -> Place:
@@ -50,7 +61,7 @@ def read_xml(path: Path) -> Node:
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth
         if (depth := depth + 1) > MAX_NESTING:
-            raise LabelError(f"it is nested more than {MAX_NESTING} deep", here())
+            raise LabelError(TOO_DEEP, here())
         node = builder.start(tag, attributes)
         assert isinstance(node, Node)
         node.place = here()
@@ -67,7 +78,11 @@ def read_xml(path: Path) -> Node:
     parser.CharacterDataHandler = builder.data
     parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse
     try:
-        parser.Parse(text, True)
+        for first in range(0, len(data := memoryview(text.encode())), _PIECE_BYTES):
+            if first - parser.CurrentByteIndex > MAX_TAG_BYTES:
+                raise LabelError(f"it has a tag of more than {MAX_TAG_BYTES >> 20} MiB", here())
+            parser.Parse(data[first : first + _PIECE_BYTES])
+        parser.Parse(b"", True)
     except expat.ExpatError as error:
         raise LabelError(f"it is not valid XML: {expat.ErrorString(error.code)}", here()) from error
     root = builder.close()
@@ -78,13 +93,19 @@ def read_xml(path: Path) -> Node:
 class JsonFile:
     def __init__(self, path: Path) -> None:
         self.path, self._text = path, read_text(path, MAX_BYTES)
+        if self._text.count("[") + self._text.count("{") > MAX_ITEMS:
+            raise InputError(f"it has more than {MAX_ITEMS} lists and objects")
         try:
             self.value = json.loads(self._text)
         except json.JSONDecodeError as error:
             place = Place(path, error.lineno)
             raise LabelError(f"it is not valid JSON: {error.msg}", place) from error
-        except (RecursionError, ValueError) as error:
-            raise InputError("it is nested too deeply, or holds an endless number") from error
+        except RecursionError as error:
+            raise InputError(TOO_DEEP) from error
+        except ValueError as error:
+            raise InputError("it holds a number of thousands of digits") from error
+        for _ in levels(self.value):
+            pass
 
     def has(self, *keys: str) -> bool:
         return isinstance(self.value, dict) and all(key in self.value for key in keys)
@@ -113,10 +134,12 @@ def read_yaml(path: Path) -> Any:
                 place = Place(path, event.start_mark.line + 1 if event.start_mark else None)
                 raise LabelError(f"it has an alias or is nested over {MAX_NESTING} deep", place)
         return yaml.load(text, yaml.BaseLoader)
+    except LabelError:
+        raise
     except yaml.MarkedYAMLError as error:
         place = Place(path, error.problem_mark.line + 1 if error.problem_mark else None)
         raise LabelError(f"it is not valid YAML: {error.problem}", place) from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:  # The last two, for escapes.
         raise InputError(f"it is not valid YAML: {error}") from error
 
 

@@ -4,18 +4,20 @@ import base64
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from camera.files.reader import read_samples
+from camera.files.reader import sample_bands
 from inspection.geometry import Box
 from inspection.records import InputError
 from training.data.forms.documents import JsonFile, numbers
 from training.data.forms.labels import Entry, Figure, Labels, class_name
-from training.data.forms.shapes import Outline, Rectangle, Runs, Shape, ellipse, points
+from training.data.forms.shapes import BAND_PX, Inset, Outline, Rectangle, Shape, ellipse, points
 from training.data.problems import Place
 
 FORM = "LabelMe"
@@ -44,7 +46,7 @@ def read(labels: Labels, file: JsonFile) -> None:
             if name == _IGNORED_REGION:
                 labels.problems.add("warning", place, f"{name} is no class; the shape is not used")
             else:
-                entry.figures.append(Figure(name, _shape(shape, place), place))
+                entry.add(Figure(name, _shape(shape, place), place))
 
 
 @contextmanager
@@ -85,10 +87,14 @@ def _shape(shape: dict[str, Any], place: Place) -> Shape:
         case "point" | "points":
             return Outline(tuple(points(flat)[:, None]), filled=False)
         case "mask":
-            with _as_file(shape.get("mask")) as image:
-                covered = read_samples(image).any(axis=2)
+            with _as_file(encoded := shape.get("mask")) as image:
+                (width, height), _ = next(sample_bands(image, 1))
             left, top = map(int, points(flat).min(axis=0))
-            changes = np.flatnonzero(np.diff(covered.ravel(), prepend=False))
-            window = Box(left, top, left + covered.shape[1], top + covered.shape[0])
-            return Runs(np.diff(changes, prepend=0, append=covered.size), window)
+            return Inset(partial(_light, encoded), Box(left, top, left + width, top + height))
     raise InputError(f"the shape type {kind!r:.40} is unknown")
+
+
+def _light(encoded: object) -> Iterator[NDArray[np.bool_]]:
+    with _as_file(encoded) as image:
+        for _, samples in sample_bands(image, BAND_PX):
+            yield np.asarray(samples.any(axis=2))

@@ -12,6 +12,10 @@ from training.data.forms.tree import Part, Tree
 from training.data.problems import LabelError, Place
 
 UNNAMED_CLASS = "defect"
+MAX_DEFECTS = 20_000
+"""On one image."""
+MAX_CLASSES = 10_000
+MAX_NAME_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,11 @@ class Entry:
     """Whether `image` is a LabelMe file that holds the image."""
     broken: bool = False
     """Its labels cannot be read whole, so it is neither a good image nor a labelled one."""
+
+    def add(self, figure: Figure) -> None:
+        if len(self.figures) >= MAX_DEFECTS:
+            raise LabelError(f"the image has more than {MAX_DEFECTS} labels", self.place)
+        self.figures.append(figure)
 
 
 class Labels:
@@ -103,6 +112,8 @@ def class_name(name: object, place: Place) -> str:
     text = " ".join(str(name).replace("\0", " ").split()) if isinstance(name, str | int) else ""
     if not text:
         raise LabelError("the class has no name", place)
+    if len(text) > MAX_NAME_CHARACTERS:
+        raise LabelError(f"the class name has over {MAX_NAME_CHARACTERS} characters", place)
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
         raise LabelError(f"the class name {text!r:.40} holds a control character", place)
     return unicodedata.normalize("NFC", text)

@@ -13,7 +13,7 @@ from PIL import Image
 
 from camera.files.reader import sample_bands
 from inspection.records import InputError
-from training.data.forms.labels import UNNAMED_CLASS, Entry, Labels
+from training.data.forms.labels import MAX_DEFECTS, UNNAMED_CLASS, Entry, Labels
 from training.data.forms.shapes import BAND_PX, Patch
 from training.data.forms.tree import Tree, folded, is_lot, part_named
 from training.data.problems import Place
@@ -22,7 +22,6 @@ from training.data.unions import Unions
 
 FORM = "masks"
 FOLDERS = {"ground_truth", "mask", "masks"}
-MAX_DEFECTS = 20_000
 
 _MASK_NAME = re.compile(r"(.+)_mask.*", re.IGNORECASE)
 _SAME_DEFECT_PX = 9
@@ -125,15 +124,17 @@ class _Groups:
         if width:
             window = np.ascontiguousarray(covered[:, left : left + width])
             near = cv2.dilate(window.view(np.uint8), np.ones((_SAME_DEFECT_PX,) * 2, np.uint8))
-            count, found, boxes, _ = cv2.connectedComponentsWithStats(near)
+            count, found = cv2.connectedComponents(near)
             if first + count > MAX_DEFECTS:
                 raise InputError(f"it marks more than {MAX_DEFECTS} separate defects")
             own = np.where(window, found + first, 0)
-            for label, (x0, y0, across, down, _) in enumerate(boxes[1:].tolist(), first + 1):
-                start = max(y0, above)
-                y, x = np.nonzero(own[start : y0 + down, x0 : x0 + across] == label)
+            places = np.flatnonzero(window[above:])
+            owners = found[above:].ravel()[places]
+            ends = np.cumsum(np.bincount(owners, minlength=count))
+            for own_places in np.split(places[np.argsort(owners, kind="stable")], ends)[1:count]:
+                y, x = np.divmod(own_places, width)
                 self._patches.append(Patch())
-                self._patches[-1].add(x + x0 + left, y + start + top)
+                self._patches[-1].add(x + left, y + above + top)
             shared = window[:above]
             before = self._last[:, left : left + width][shared]
             for old, new in set(zip(before.tolist(), own[:above][shared].tolist(), strict=True)):

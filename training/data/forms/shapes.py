@@ -1,7 +1,7 @@
 """Labelled shapes, in pixel edges, and the pixels that they cover."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -15,6 +15,10 @@ from training.data.scenes import Ints, Mark
 MAX_MARK_PX = 1 << 18
 """A defect of more pixels is kept as its box, which bounds memory."""
 BAND_PX = 1 << 23
+MAX_CROSSINGS = 1000
+"""Of one row by a polygon's sides. OpenCV's time grows with their square."""
+MAX_REACH = 10
+"""A shape that has to be drawn may span so many times its image's width or height."""
 
 Points = NDArray[np.float64]
 """(count, 2) x and y."""
@@ -48,7 +52,15 @@ class Runs:
     by_column: bool = False
 
 
-Shape = Rectangle | Outline | Runs
+@dataclass(frozen=True)
+class Inset:
+    """A picture whose light pixels are inside. It is decoded only once it is known to fit."""
+
+    bands: Callable[[], Iterator[NDArray[np.bool_]]]
+    window: Box
+
+
+Shape = Rectangle | Outline | Runs | Inset
 
 
 class Patch:
@@ -63,6 +75,14 @@ class Patch:
         if len(x):
             box = Box(int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1)
             self._grow(box, len(x), [(x, y)])
+
+    def add_band(self, covered: NDArray[np.uint8], left: int, top: int) -> None:
+        if self._count + (count := int(np.count_nonzero(covered))) <= MAX_MARK_PX:
+            y, x = np.nonzero(covered)
+            self.add(x + left, y + top)
+        elif count:
+            x0, y0, across, down = cv2.boundingRect(covered)
+            self._grow(Box(x0, y0, x0 + across, y0 + down).moved(left, top), count, [])
 
     def absorb(self, other: "Patch") -> None:
         if other.box:
@@ -102,7 +122,7 @@ def turned(path: Points, degrees: float) -> Points:
 
 def extent(shape: Shape, width: int, height: int) -> Box:
     """The box around a shape, which may reach outside the image. Only a rectangle's is empty."""
-    if isinstance(shape, Runs):
+    if isinstance(shape, Runs | Inset):
         return shape.window
     scale = (width, height) if shape.relative else (1, 1)
     if isinstance(shape, Outline):
@@ -121,22 +141,50 @@ def extent(shape: Shape, width: int, height: int) -> Box:
     return Box(left, top, right, bottom)
 
 
+def work_px(shape: Shape, box: Box, image: Box) -> int:
+    """How many pixels `marked` visits for a shape with this extent."""
+    if isinstance(shape, Rectangle) or not (box & image).area:
+        return 0
+    if isinstance(shape, Runs):
+        return int(shape.lengths[1::2].sum())
+    return box.area if isinstance(shape, Inset) else (box & image).area
+
+
 def marked(shape: Shape, kind: int, width: int, height: int) -> Mark | None:
     """The part that lies in the image, if any does."""
-    box = extent(shape, width, height) & Box(0, 0, width, height)
-    if not box.area:
+    whole = extent(shape, width, height)
+    if not (box := whole & Box(0, 0, width, height)).area:
         return None
     if isinstance(shape, Rectangle):
         return Mark.of_box(kind, box)
+    if whole.width > MAX_REACH * width or whole.height > MAX_REACH * height:
+        raise InputError(f"it spans {whole.width} x {whole.height} px, far beyond its image")
     patch = Patch()
-    scale = (width, height) if isinstance(shape, Outline) and shape.relative else (1, 1)
-    for x, y in _drawn(shape, box, scale) if isinstance(shape, Outline) else _unrolled(shape):
-        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        patch.add(x[inside], y[inside])
+    if isinstance(shape, Runs):
+        for x, y in _unrolled(shape):
+            inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+            patch.add(x[inside], y[inside])
+    elif isinstance(shape, Inset):
+        top = whole.top
+        for band in shape.bands():
+            rows = slice(max(box.top - top, 0), max(box.bottom - top, 0))
+            part = band[rows, box.left - whole.left : box.right - whole.left]
+            patch.add_band(np.ascontiguousarray(part).view(np.uint8), box.left, top + rows.start)
+            top += len(band)
+    else:
+        for top, drawn in _drawn(shape, box, (width, height) if shape.relative else (1, 1)):
+            patch.add_band(drawn, box.left, top)
     return patch.mark(kind)
 
 
-def _drawn(shape: Outline, box: Box, scale: tuple[int, int]) -> Iterator[tuple[Ints, Ints]]:
+def _drawn(
+    shape: Outline, box: Box, scale: tuple[int, int]
+) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+    """Each band of the box, with its first row."""
+    if shape.filled and any(
+        _crossings(p) > MAX_CROSSINGS for p in shape.paths if len(p) > MAX_CROSSINGS
+    ):
+        raise InputError(f"the polygon's sides cross one row more than {MAX_CROSSINGS} times")
     rows = max(BAND_PX // box.width, 1)
     for top in range(box.top, box.bottom, rows):
         band = np.zeros((min(rows, box.bottom - top), box.width), np.uint8)
@@ -149,8 +197,13 @@ def _drawn(shape: Outline, box: Box, scale: tuple[int, int]) -> Iterator[tuple[I
             else:
                 line = np.concatenate((fixed[:1], fixed))
                 cv2.polylines(band, [line], False, 1, _LINE_PX - 1, shift=_SUBPIXEL_BITS)
-        y, x = np.nonzero(band)
-        yield x + box.left, y + top
+        yield top, band
+
+
+def _crossings(path: Points) -> int:
+    """The most sides that cross one row."""
+    tops, bottoms = np.sort(np.sort((path[:, 1], np.roll(path[:, 1], 1)), axis=0), axis=1)
+    return int((tops.searchsorted(tops, "right") - bottoms.searchsorted(tops, "right")).max())
 
 
 def _unrolled(shape: Runs) -> Iterator[tuple[Ints, Ints]]:

@@ -5,10 +5,12 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePath, PureWindowsPath
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
 from typing import Literal
 
 from inspection.records import InputError
+from training.data.forms.namesakes import Candidate, Namesakes
 from training.data.problems import Problems
 
 Part = Literal["train", "val", "test"]
@@ -17,8 +19,8 @@ IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tif
 MAX_FILES = 2_000_000
 MAX_DEPTH = 32
 
-_UNREAD_IMAGE_SUFFIXES = {".avif", ".gif", ".heic", ".jfif", ".jp2", ".raw"}
-"""Taken as images, so that the reader says what is wrong with them."""
+_PICTURE_SUFFIXES = IMAGE_SUFFIXES | {".avif", ".gif", ".heic", ".jfif", ".jp2", ".raw"}
+"""The others are taken as images too, so that the reader says what is wrong with them."""
 _LITTER = {"__macosx", "desktop.ini", "thumbs.db"}
 _PARTS: dict[Part, re.Pattern[str]] = {
     "train": re.compile(r"(train(ing|val)?|训练集?)(set)?\d*"),
@@ -39,20 +41,34 @@ class Tree:
             raise InputError(f"{folder} is not a folder")
         self.folder, self.problems = folder, problems
         self.files: list[Path] = []
+        self._spans: dict[Path, slice] = {}
+        """Where each folder's files lie in `files`."""
         self._walk(folder, set(), 0)
         self._images: defaultdict[str, list[Path]] = defaultdict(list)
+        self._namesakes: dict[tuple[str, Part | None], Namesakes] = {}
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [path for path in self.files if path.suffix.lower() in suffixes]
 
-    def pictures(self) -> list[Path]:
+    def pictures(self, under: Path | None = None) -> list[Path]:
         """Images and masks."""
-        return self.with_suffix(*IMAGE_SUFFIXES, *_UNREAD_IMAGE_SUFFIXES)
+        files = self.files[self._spans[under or self.folder]]
+        return [path for path in files if path.suffix.lower() in _PICTURE_SUFFIXES]
 
     def index(self, images: Iterable[Path]) -> None:
         """Say which pictures are images, for `image` to find."""
         for path in images:
             self._images[folded(path.stem)].append(path)
+
+    def located(self, written: str, base: Path) -> Path | None:
+        """The longest end of a path that exists under `base`: it may start on another machine."""
+        path = PureWindowsPath(written)
+        steps = [folded(step) for step in path.parts if step not in ("..", path.anchor)]
+        # `images` alone is not what `valid/images` means.
+        last = max(len(steps) - 1 - (steps[-1:] == ["images"]), 0)
+        starts = range(max(last - MAX_DEPTH, 0), last + 1)
+        ends = ("/".join((*map(folded, base.parts), *steps[start:])) for start in starts)
+        return next(filter(None, map(self._by_folded_path.get, ends)), None)
 
     def folders(self, path: Path) -> tuple[str, ...]:
         """The names between the data's folder and a file."""
@@ -74,29 +90,32 @@ class Tree:
         Among namesakes it is the one whose folders are most like the label's and the path's.
         """
         path = PureWindowsPath(written)
-        found = self._images.get(folded(path.name), [])
-        if not found and path.suffix.lower() in IMAGE_SUFFIXES | _UNREAD_IMAGE_SUFFIXES:
-            found = self._images.get(folded(path.stem), [])
-        if part := part or self.part(label):
-            found = [image for image in found if self.part(image) in (part, None)]
-        if len(found) < 2:
-            return found[0] if found else None
-        own = {folded(name) for name in self.folders(label)}
-        stated = {folded(name) for name in path.parts[:-1]}
-
-        def likeness(image: Path) -> tuple[int, ...]:
-            folders = {folded(name) for name in self.folders(image)}
-            return (
-                len(folders & (own | stated)) + (part is not None and self.part(image) == part),
-                folded(image.name) == folded(path.name),
-                -len(folders - own - stated),
-            )
-
-        second, best = sorted(found, key=likeness)[-2:]
-        if likeness(second) == likeness(best):
-            names = " or ".join(str(p.relative_to(self.folder)) for p in (second, best))
+        stem = folded(path.name)
+        if stem not in self._images and path.suffix.lower() in _PICTURE_SUFFIXES:
+            stem = folded(path.stem)
+        if stem not in self._images:
+            return None
+        part = part or self.part(label)
+        if (stem, part) not in self._namesakes:
+            self._namesakes[stem, part] = Namesakes(self._candidates(stem, part))
+        hints = map(folded, (*self.folders(label), *path.parts[:-1]))
+        best = self._namesakes[stem, part].likeliest(hints, folded(path.name))
+        if len(best) > 1:
+            names = " or ".join(str(image.relative_to(self.folder)) for image in best)
             raise InputError(f"{written} could be {names}")
-        return best
+        return best[0] if best else None
+
+    def _candidates(self, stem: str, part: Part | None) -> Iterator[Candidate]:
+        for image in self._images[stem]:
+            if (own_part := part and self.part(image)) in (part, None):
+                folders = frozenset(map(folded, self.folders(image)))
+                yield Candidate(image, folded(image.name), folders, own_part is not None)
+
+    @cached_property
+    def _by_folded_path(self) -> dict[str, Path]:
+        """Files, and folders that hold any."""
+        folders = (folder for folder, span in self._spans.items() if span.stop > span.start)
+        return {"/".join(map(folded, path.parts)): path for path in (*folders, *self.files)}
 
     def _walk(self, folder: Path, seen: set[Path], depth: int) -> None:
         if depth > MAX_DEPTH or len(self.files) > MAX_FILES:
@@ -107,6 +126,7 @@ class Tree:
             self.problems.add("note", folder, "it links to a folder that is already read")
             return
         seen.add(real)
+        first = len(self.files)
         for entry in self._entries(folder):
             if entry.is_dir():
                 self._walk(folder / entry.name, seen, depth + 1)
@@ -114,6 +134,7 @@ class Tree:
                 self.files.append(folder / entry.name)
             else:
                 self.problems.add("error", folder / entry.name, "it is not a file or a link to one")
+        self._spans[folder] = slice(first, len(self.files))
 
     def _entries(self, folder: Path) -> Iterator[os.DirEntry[str]]:
         try:
@@ -129,9 +150,9 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def part_named(name: str | PurePath) -> Part | None:
+def part_named(name: str) -> Part | None:
     """For names such as `valid`, `train2017` and `instances_val`, but not `test_rig`."""
-    core = "".join(word for word in _words(str(name)) if not _PART_COMPANION.fullmatch(word))
+    core = "".join(word for word in _words(name) if not _PART_COMPANION.fullmatch(word))
     return next((part for part, pattern in _PARTS.items() if pattern.fullmatch(core)), None)
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from training.data.forms.documents import Node, numbers, read_lines
+from training.data.forms.documents import MAX_ITEMS, Node, numbers, read_lines
 from training.data.forms.labels import Entry, Figure, Labels, class_name
 from training.data.forms.shapes import Rectangle
 from training.data.forms.tree import part_named
@@ -37,7 +37,7 @@ def read_image_sets(labels: Labels) -> None:
 def read_list(labels: Labels, file: Path, part_name: str | None = None) -> None:
     """A file that names the images of one part, one on each line."""
     labels.used.add(file)
-    for place, name in read_lines(file):
+    for place, name in read_lines(file, MAX_ITEMS):
         with labels.problems.caught(place, "the line is not used"):
             if image := labels.tree.image(name, file):
                 labels.assign(image, part_named(part_name or file.stem))
@@ -50,4 +50,4 @@ def _add(entry: Entry, node: Node) -> None:
     x0, y0, x1, y1 = numbers(edges, node.place)
     box = Rectangle((min(x0, x1) - 1, min(y0, y1) - 1, max(x0, x1), max(y0, y1)))
     name, difficult = class_name(node.word("name"), node.place), node.word("difficult") == "1"
-    entry.figures.append(Figure(name, box, node.place, difficult=difficult))
+    entry.add(Figure(name, box, node.place, difficult=difficult))

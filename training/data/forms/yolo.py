@@ -1,21 +1,19 @@
 """YOLO: one text file for each image, with a class number and a box or polygon on each line."""
 
-import os
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from inspection.records import InputError
 from training.data.forms.documents import numbers, read_lines, read_yaml
-from training.data.forms.labels import Figure, Labels
+from training.data.forms.labels import MAX_CLASSES, MAX_DEFECTS, Figure, Labels
 from training.data.forms.shapes import Outline, Rectangle, Shape, points
-from training.data.forms.tree import Tree, folded, part_named
+from training.data.forms.tree import Part, part_named
 from training.data.forms.voc import read_list
 from training.data.problems import LabelError, Place
 
 FORM = "YOLO"
 
 _NAME_LISTS = ("classes.txt", "classes.names", "obj.names", "_darknet.labels")
-_MOST_CLASSES = 10_000
 _LARGEST_SHARE = 2
 
 Names = dict[int, str]
@@ -44,15 +42,15 @@ def _read_labels(labels: Labels, file: Path, names: Names | None) -> None:
         message = "no data.yaml or classes.txt names the classes, so their numbers do"
         labels.problems.add("warning", labels.tree.folder, message)
     with labels.filling(entry, entry.place):
-        lines = read_lines(file)
+        lines = read_lines(file, MAX_DEFECTS)
     for place, line in [] if entry.broken else lines:
         with labels.filling(entry, place):
             number, *values = numbers(line.partition("#")[0].split(), place)
-            entry.figures.append(Figure(_name(number, names), _shape(values), place))
+            entry.add(Figure(_name(number, names), _shape(values), place))
 
 
 def _name(number: float, names: Names | None) -> str:
-    if not number.is_integer() or not 0 <= number < _MOST_CLASSES:
+    if not number.is_integer() or not 0 <= number < MAX_CLASSES:
         raise InputError(f"{number:g} is not a class number")
     if names is not None and number not in names:
         raise InputError(f"class {number:g} is not in the list of {len(names)}, which starts at 0")
@@ -86,7 +84,7 @@ def _class_lists(labels: Labels) -> dict[Path, Names]:
     for file in (f for f in files if f.name.lower() in _NAME_LISTS):
         labels.used.add(file)
         with labels.problems.caught(file, "it is not used"):
-            lines = read_lines(file, comment="# ")
+            lines = read_lines(file, MAX_CLASSES, comment="# ")
             if unclear := next((place for place, name in lines if name[0] == "#"), None):
                 raise LabelError("it could be a class or a comment; remove the #", unclear)
             names = {i: labels.declare(name, place) for i, (place, name) in enumerate(lines)}
@@ -109,29 +107,20 @@ def _yaml_names(labels: Labels, file: Path, settings: dict[str, Any]) -> Names:
 
 
 def _read_parts(labels: Labels, file: Path, settings: dict[str, Any]) -> None:
-    images = labels.tree.pictures()
+    found: dict[tuple[Path, Part], None] = {}
     for key, value in settings.items():
-        for written in (value if isinstance(value, list) else [value]) if part_named(key) else []:
+        if not (part := part_named(key)):
+            continue
+        for written in value if isinstance(value, list) else [value]:
             if not written or not isinstance(written, str):
                 continue
-            if not (path := _located(labels.tree, file.parent, written)):
-                labels.problems.add("warning", file, f"`{key}` is {written}, which does not exist")
-            elif path.is_file():
-                read_list(labels, path, key)
+            if path := labels.tree.located(written, file.parent):
+                found[path, part] = None
             else:
-                for image in (i for i in images if str(i).startswith(f"{path}{os.sep}")):
-                    labels.assign(image, part_named(key))
-
-
-def _located(tree: Tree, base: Path, written: str) -> Path | None:
-    """The longest end of a path that exists under `base`: its start is often another machine's."""
-    path = PureWindowsPath(written)
-    steps = [folded(step) for step in path.parts if step not in ("..", path.anchor)]
-    known = {*tree.files, *(up for file in tree.files for up in file.parents)}
-    below = {
-        tuple(map(folded, p.relative_to(base).parts)): p for p in known if p.is_relative_to(base)
-    }
-    # `images` alone is not what `valid/images` means.
-    last = max(len(steps) - 1 - (steps[-1:] == ["images"]), 0)
-    ends = (tuple(steps[start:]) for start in range(last + 1))
-    return next((below[end] for end in ends if end in below), None)
+                labels.problems.add("warning", file, f"`{key}` is {written}, which does not exist")
+    for path, part in found:
+        if path.is_file():
+            read_list(labels, path, part)
+        else:
+            for image in labels.tree.pictures(path):
+                labels.assign(image, part)
