@@ -18,7 +18,7 @@ from prometheus_client.registry import Collector
 
 from camera.feed import FAULT_CODES as FEED_FAULTS
 from camera.feed import Feed, LivePanel
-from engines.pipeline import FAULT_CODES as PANEL_FAULTS
+from engines.faults import FAULT_CODES as PANEL_FAULTS
 from engines.pipeline import Inspection
 from engines.stopwatch import STAGES
 from inspection.recipes import Recipe

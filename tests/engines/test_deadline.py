@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from engines import deadline, tally
-from engines.pipeline import LIVE_CROPS, STAGES, Options
+from engines.passage import LIVE_CROPS, Options
+from engines.stopwatch import STAGES
 from inspection.recipes import Recipe
 from inspection.rows import ArrayRows
 from tests.engines.stand_ins import perfect

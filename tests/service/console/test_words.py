@@ -10,8 +10,8 @@ import pytest
 import service
 from camera.feed import FAULT_CODES as FEED_FAULTS
 from camera.genicam.source import GenICamSource
+from engines.faults import FAULT_CODES as PANEL_FAULTS
 from engines.model import load_model
-from engines.pipeline import FAULT_CODES as PANEL_FAULTS
 from inspection import grounds
 from inspection.appearance import anomalies, streaks
 from inspection.results import Verdict
