@@ -80,6 +80,7 @@ class SimulatedLine(Record):
             due_s = time.monotonic() + self.period_s
             writer.begin(self.rows, f"SIM-{seed}-{number}")
             self._scan(frame, number, writer)
+            del frame  # Or it would be held while the next is drawn.
 
     def _follow_triggers(self, seed: int, writer: PanelWriter) -> None:
         parts: list[str] = []

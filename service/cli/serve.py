@@ -1,5 +1,6 @@
 """`aoi serve`"""
 
+import ctypes
 import logging
 import socket
 import sys
@@ -16,6 +17,8 @@ from service.process_signals import ProcessSignals
 
 if TYPE_CHECKING:
     from service.station import Station
+
+_M_ARENA_MAX = -8
 
 
 def serve(
@@ -39,6 +42,8 @@ def _run(config: Path | None, overrides: Mapping[str, object], signals: ProcessS
     from service.station import Station
     from service.systemd import is_journal, log_to_journal
 
+    # Otherwise glibc gives each thread a heap, in which what it frees is of no use to the others.
+    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     log_to_journal()
     for package in ("engines", "service"):  # Which back end and recipe run, and why.
         logging.getLogger(package).setLevel(logging.INFO)
