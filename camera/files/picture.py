@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile, ImageOps
 
+from camera.files import jpeg
 from camera.files.raster import check_single, check_size
 from inspection.records import InputError
 
@@ -36,7 +37,7 @@ class PictureRaster:
         self._image = image = Image.open(path, formats=FORMATS)
         try:
             self._layout = _layout(image, path.stat().st_size)
-            sample_bytes = 1 if image.mode in ("1", "L", "P") else 2 if "16" in image.mode else 4
+            sample_bytes = 1 if image.mode in ("1", "L") else 2 if "16" in image.mode else 4
             check_size(
                 *image.size, 0 if self._layout else image.width * image.height * sample_bytes
             )
@@ -44,9 +45,11 @@ class PictureRaster:
                 check_single(getattr(image, "n_frames", 1))
             if image.mode == "F":
                 raise InputError("the samples are floating point; save them as 8 or 16 bits")
+            if image.format in ("JPEG", "MPO"):
+                jpeg.check_whole(path, image.width * image.height)
             # Pillow would keep only the high byte of 16-bit colour.
             deep = image.format == "PNG" and image.mode != "I;16" and ";16" in str(image.tile[0])
-            self._deep = imagecodecs.png_decode(path.read_bytes()) if deep else None
+            self._deep = _whole_png(path, keep=deep) if image.format == "PNG" else None
             if not (deep or self._layout):
                 image.load()
                 ImageOps.exif_transpose(image, in_place=True)
@@ -81,6 +84,12 @@ class PictureRaster:
 
     def close(self) -> None:
         self._image.close()
+
+
+def _whole_png(path: Path, keep: bool) -> NDArray[Any] | None:
+    """libpng refuses a file whose last rows are missing. Pillow would leave them black."""
+    samples = imagecodecs.png_decode(np.memmap(path, mode="r").data)
+    return samples if keep else None
 
 
 def _layout(image: ImageFile.ImageFile, file_bytes: int) -> _Layout | None:

@@ -1,5 +1,6 @@
-"""A large PNG, streamed. No library decodes part of one, so each band is made a PNG of its own."""
+"""PNG, streamed. No library decodes part of one, so each band is made a PNG of its own."""
 
+import re
 import struct
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -18,25 +19,28 @@ from camera.files.raster import NotStreamableError, check_size
 from inspection.records import InputError
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-LEAST_STREAMED_PX = 1 << 24
 
 _HEADER = struct.Struct(">IIBBBBB")
 _GREY, _PALETTE = 0, 3
 _SAMPLES = {_GREY: 1, 2: 3, _PALETTE: 1, 4: 2, 6: 4}
 _DECODED_WHOLE = (b"acTL", b"eXIf")
+_TEXT = (b"tEXt", b"zTXt", b"iTXt")
+_ROTATION_IN_TEXT = re.compile(rb"^Raw profile type exif|tiff:Orientation(=\"|>)[2-8]")
+_MOST_BAND_ROWS = 1 << 16
+"""libpng takes no more than a million."""
 
 
 class PngRaster:
     white_is_zero = False
 
     def __init__(self, path: Path) -> None:
-        self._file = path.open("rb")
+        self._file_bytes, self._file = path.stat().st_size, path.open("rb")
         try:
             self._read_directory()
         except BaseException:
             self._file.close()
             raise
-        self.bits = 8 if self._colour == _PALETTE else None if self._depth == 16 else self._depth
+        self.bits = None if self._depth == 16 else 8
         self._bands = self._decode()
         self._chunks = Chunks(self._bands)
 
@@ -46,7 +50,7 @@ class PngRaster:
             shifts = np.arange(8 - self._depth, -1, -self._depth, dtype=np.uint8)
             unpacked = (samples >> shifts) & np.uint8((1 << self._depth) - 1)
             samples = unpacked.reshape(len(samples), -1, 1)[:, : self.width]
-        if self._colour == _PALETTE:
+        if self._colour == _PALETTE or self._depth < 8:
             return np.asarray(self._palette[samples[..., 0]])
         return samples[..., : 1 if samples.shape[2] < 3 else 3]
 
@@ -58,39 +62,50 @@ class PngRaster:
         self._file.close()
 
     def _read_directory(self) -> None:
+        """All checksums are tested now: an inspection may never ask for the last rows."""
         fields = _HEADER.unpack_from(self._file.read(33), 16)
-        self.width, self.height, self._depth, self._colour, _, _, interlaced = fields
-        if interlaced or self.width * self.height < LEAST_STREAMED_PX:
-            raise NotStreamableError
+        self.width, self.height, self._depth, self._colour, _, _, whole = fields
         check_size(self.width, self.height, 0)
-        self._data: list[tuple[int, int]] = []
-        while len(start := self._file.read(8)) == 8 and start[4:] != b"IEND":
-            offset, length = self._file.tell(), int.from_bytes(start[:4])
-            if start[4:] in _DECODED_WHOLE:
-                raise NotStreamableError
-            if start[4:] == b"IDAT":
-                self._data.append((offset, length))
-            elif start[4:] == b"PLTE":
-                colours = self._file.read(min(length, 768))
-                self._palette = np.frombuffer(colours, np.uint8).reshape(-1, 3)
-            self._file.seek(offset + length + 4)
-        if len(start) < 8:
-            raise InputError("the file is truncated: it has no end mark")
+        greys = np.linspace(0, 255, 1 << min(self._depth, 8)).round().astype(np.uint8)
+        self._palette = greys[: 0 if self._colour == _PALETTE else None, None]
+        for kind, length in self._directory():
+            checksum, start = isal_zlib.crc32(kind), b""
+            for piece in self._pieces(length):
+                checksum, start = isal_zlib.crc32(piece, checksum), start or piece
+            needed = kind[:1].isupper()  # A chunk that is named in lower case holds no pixels.
+            if self._file.read(4) != checksum.to_bytes(4) and needed:
+                raise InputError("the file is truncated or damaged: a checksum is wrong")
+            if kind == b"PLTE" and self._colour == _PALETTE:
+                self._palette = np.frombuffer(start, np.uint8).reshape(-1, 3)
+            whole = whole or kind in _DECODED_WHOLE
+            whole = whole or (kind in _TEXT and _ROTATION_IN_TEXT.search(start))
+        if whole:
+            raise NotStreamableError
 
-    def _compressed(self) -> Iterator[bytes]:
-        for offset, length in self._data:
+    def _directory(self) -> Iterator[tuple[bytes, int]]:
+        """Each chunk's kind and length, with the file at its data."""
+        offset, spare = len(SIGNATURE), 1000 + 2 * self.height
+        while True:
             self._file.seek(offset)
-            checksum = isal_zlib.crc32(b"IDAT")
-            for done in range(0, length, BAND_BYTES):
-                piece = self._file.read(min(BAND_BYTES, length - done))
-                checksum = isal_zlib.crc32(piece, checksum)
-                if done + BAND_BYTES >= length and self._file.read(4) != checksum.to_bytes(4):
-                    raise InputError("the file is damaged: a checksum is wrong")
-                yield piece
+            start = self._file.read(8)
+            if start[4:] == b"IEND":
+                return
+            length = int.from_bytes(start[:4])
+            if len(start) < 8 or (offset := offset + length + 12) > self._file_bytes:
+                raise InputError("the file is truncated: it has no end mark")
+            if (spare := spare - (length < 64)) < 0:
+                raise InputError("the file is damaged: it is cut into countless tiny chunks")
+            yield start[4:], length
+
+    def _pieces(self, length: int) -> Iterator[bytes]:
+        for done in range(0, length, BAND_BYTES):
+            yield self._file.read(min(BAND_BYTES, length - done))
 
     def _inflated(self, row_bytes: int) -> Generator[list[bytes], None, None]:
         """Each band's rows, still filtered, in pieces. One thread inflates the bands in turn."""
-        inflater, pieces = isal_zlib.decompressobj(), self._compressed()
+        lengths = (length for kind, length in self._directory() if kind == b"IDAT")
+        pieces = (piece for length in lengths for piece in self._pieces(length))
+        inflater = isal_zlib.decompressobj()
 
         def inflate(missing: int) -> list[bytes]:
             band = []
@@ -102,7 +117,7 @@ class PngRaster:
                     raise InputError("the file is truncated: its data ends before its last row")
             return band
 
-        step = max(BAND_BYTES // row_bytes, 1)
+        step = min(max(BAND_BYTES // row_bytes, 1), _MOST_BAND_ROWS)
         sizes = (min(step, self.height - top) * row_bytes for top in range(0, self.height, step))
         return ahead((partial(inflate, size) for size in sizes), step * row_bytes, threads=1)
 

@@ -7,14 +7,15 @@ from numpy.typing import NDArray
 from inspection.records import InputError
 
 MAX_COLUMNS = 131_072
+MAX_ROWS = 1 << 20
 MAX_PIXELS = 1 << 33
 """Twenty 16k frames."""
 MAX_DECODED_BYTES = 1 << 31
-"""For what has to be decoded in one piece: a PNG, a JPEG, or one strip or tile of a TIFF."""
+"""For what has to be decoded in one piece: a JPEG, say, or one strip or tile of a TIFF."""
 
 
 class NotStreamableError(Exception):
-    """The image is small, rotated or stored in an unusual way; decode it whole."""
+    """The image is rotated or stored in an unusual way; decode it whole."""
 
 
 class Raster(Protocol):
@@ -37,10 +38,10 @@ def check_size(width: int, height: int, decoded_bytes: int) -> None:
     """Refuse by the header alone, before any memory is spent."""
     if not width or not height:
         raise InputError("the image has no pixels")
-    if width > MAX_COLUMNS or width * height > MAX_PIXELS:
+    if width > MAX_COLUMNS or height > MAX_ROWS or width * height > MAX_PIXELS:
         raise InputError(
             f"the image is too large: {width} x {height} px, where the limits are "
-            f"{MAX_COLUMNS} columns and {MAX_PIXELS} pixels"
+            f"{MAX_COLUMNS} columns, {MAX_ROWS} rows and {MAX_PIXELS} pixels"
         )
     if decoded_bytes > MAX_DECODED_BYTES:
         raise InputError(

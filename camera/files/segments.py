@@ -28,6 +28,17 @@ class Segments:
         self.least_bytes = self._rows * columns * page.samplesperpixel * page.dtype.itemsize
         """Of one row of segments, which is decoded in one piece."""
 
+    def check_count(self) -> None:
+        """tifffile trims or pads the list, and a damaged height would hide part of the image."""
+        page = self._page
+        planes = page.shaped[0]
+        needed = -(-page.imagelength // self._rows) * self._across * planes
+        if page.is_final and sum(page.databytecounts) == page.nbytes:
+            needed = len(page.dataoffsets)  # Some writers misstate the rows in a plain strip.
+        listed = page.tags.get("TileOffsets") or page.tags.get("StripOffsets")
+        if not listed or listed.count != needed or len(page.databytecounts) != needed:
+            raise InputError("the file is damaged: its strips or tiles do not add up to its size")
+
     def bands(self) -> Generator[NDArray[Any], None, None]:
         """(rows, width, samples), from the top down."""
         count, height = max(BAND_BYTES // self.least_bytes, 1), self._page.imagelength
@@ -80,9 +91,7 @@ class Segments:
     def _stored(self, top: int, column: int = 0) -> tuple[int, bytes]:
         """A segment's index and its bytes."""
         page, index = self._page, top // self._rows * self._across + column
-        if index >= len(page.dataoffsets) or not (
-            page.dataoffsets[index] and page.databytecounts[index]
-        ):
+        if not (page.dataoffsets[index] and page.databytecounts[index]):
             raise InputError(f"the file is damaged: it has no data for row {top}")
         with self._reading:
             page.parent.filehandle.seek(page.dataoffsets[index])

@@ -74,15 +74,16 @@ class TiffRaster:
             raise InputError("the file's first image is only a preview; save the full one alone")
         if page.dtype is None or page.dtype.kind not in "ub" or page.bitspersample > 16:
             raise InputError(f"the samples are {page.dtype}; save them as 8 or 16 bits, unsigned")
-        at_once = 0 if page.is_final else Segments(page).least_bytes
-        check_size(page.imagewidth, page.imagelength, at_once)
+        segments = Segments(page)
+        check_size(page.imagewidth, page.imagelength, 0 if page.is_final else segments.least_bytes)
+        segments.check_count()
         ends = [o + n for o, n in zip(page.dataoffsets, page.databytecounts, strict=True)]
         needed = page.dataoffsets[0] + page.nbytes if page.is_final else max(ends)
         if needed > self._file.filehandle.size:
             raise InputError(
                 f"the file is truncated: it has {self._file.filehandle.size} of {needed} bytes"
             )
-        if at_once and sum(page.databytecounts) > needed + 2 * page.nbytes:
+        if not page.is_final and sum(page.databytecounts) > needed + 2 * page.nbytes:
             raise InputError("the file is damaged: its strips or tiles overlap")
         plain = (
             PHOTOMETRIC.MINISBLACK,

@@ -6,7 +6,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from camera.files import png, segments
 from camera.files.reader import FileRows, read_image
@@ -103,7 +103,6 @@ def test_every_form_streams_the_same_pixels(tmp_path, form):
 
 @pytest.fixture
 def streamed_png(monkeypatch):
-    monkeypatch.setattr(png, "LEAST_STREAMED_PX", 1)
     monkeypatch.setattr(png, "BAND_BYTES", 900)
 
 
@@ -203,6 +202,23 @@ def test_an_exif_rotation_is_applied(tmp_path):
     upright = read_image(path)
     assert upright.shape == (32, 16, 1)
     assert upright[:8, 8:].min() > 250
+
+
+@pytest.mark.parametrize("where", ["exif", "xmp"])
+def test_a_rotation_in_a_png_is_applied(tmp_path, where):
+    exif, text = Image.Exif(), PngImagePlugin.PngInfo()
+    exif[274] = 3
+    text.add_itxt("XML:com.adobe.xmp", '<rdf:Description tiff:Orientation="3"/>')
+    options = {"exif": exif} if where == "exif" else {"pnginfo": text}
+    Image.fromarray(GREY[::-1, ::-1]).save(path := tmp_path / "a.png", **options)
+    assert np.array_equal(read_image(path)[..., 0], GREY)
+
+
+def test_a_jpeg_may_have_padding_before_its_end_mark_and_anything_after(tmp_path):
+    Image.fromarray(GREY).save(path := tmp_path / "a.jpg")
+    clean = read_image(path)
+    path.write_bytes(path.read_bytes()[:-2] + bytes(40) + b"\xff\xd9" + b"\xff\xda" * 500)
+    assert np.array_equal(read_image(path), clean)
 
 
 def test_a_410_megapixel_png_is_read(tmp_path):
