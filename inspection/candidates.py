@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 from operator import or_
 
-from inspection.detections import Detection
+from inspection.detections import DUPLICATE_IOU, Detection
 from inspection.geometry import BoxIndex
 from inspection.groups import connected
 from inspection.recipes import Scale, Thresholds
@@ -65,4 +65,4 @@ def _as_one(group: Sequence[Detection], scale: Scale) -> Defect:
 
 def _same(weak: Detection, listed: Detection) -> bool:
     """A speck in a scratch's box is a thing of its own."""
-    return weak.kind == listed.kind or weak.box.iou(listed.box) >= 0.5
+    return weak.kind == listed.kind or weak.box.iou(listed.box) >= DUPLICATE_IOU

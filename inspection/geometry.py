@@ -51,7 +51,21 @@ class Box(NamedTuple):
 
     def holds(self, other: "Box") -> bool:
         """Whether `other` lies wholly inside."""
-        return self | other == self
+        return (
+            self.left <= other.left
+            and self.top <= other.top
+            and other.right <= self.right
+            and other.bottom <= self.bottom
+        )
+
+    def overlaps(self, other: "Box") -> bool:
+        """Whether they have a pixel in common."""
+        left, top, right, bottom = self
+        if other.left >= right or left >= other.right or other.top >= bottom or top >= other.bottom:
+            return False
+        return (
+            left < right and top < bottom and other.left < other.right and other.top < other.bottom
+        )
 
     def iou(self, other: "Box") -> float:
         common = (self & other).area
@@ -81,4 +95,4 @@ class BoxIndex(Generic[Item]):
         """The items whose boxes overlap `box`, in the order in which they were added."""
         near = {index for cell in box.cells(self._cell_px) for index in self._cells.get(cell, ())}
         found = (self._items[index] for index in sorted(near))
-        return [item for other, item in found if (other & box).area]
+        return [item for other, item in found if other.overlaps(box)]

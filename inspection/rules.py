@@ -3,9 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import NamedTuple
+from functools import reduce
+from itertools import chain, compress
+from operator import or_
+from typing import NamedTuple, TypeVar
 
+import numpy as np
+
+from inspection.detections import DUPLICATE_IOU
 from inspection.geometry import Box, BoxIndex
 from inspection.grounds import Code, Ground
 from inspection.recipes import Limits, Recipe, Scale, Thresholds
@@ -48,6 +53,7 @@ class _Point(NamedTuple):
 _Defects = dict[int, Defect]
 """By their index in the result."""
 _Zones = list[tuple[str | None, Limits, _Defects]]
+_Finding = TypeVar("_Finding", Defect, Anomaly)
 
 
 def judge(
@@ -61,12 +67,8 @@ def judge(
 ) -> Judgement:
     plate = coverage.region_xyxy or Box(0, 0, 0, 0)
     ignored = [area.in_pixels(plate, recipe.mm_per_px) for area in recipe.ignored]
-    listed = {
-        index: defect
-        for index, defect in enumerate(defects)
-        if defect.score >= thresholds.review and not _within(defect.box_xyxy, ignored)
-    }
-    zones = _by_zone(listed, recipe, plate)
+    listed = {i: defect for i, defect in enumerate(defects) if defect.score >= thresholds.review}
+    zones = _by_zone(_outside(listed, ignored), recipe, plate)
 
     broken: list[_Point] = []
     doubts: list[_Point] = []
@@ -81,7 +83,8 @@ def judge(
         )
     broken += _broken_spacing(zones, recipe.mm_per_px, thresholds)
     doubts += (
-        _Point("anomaly", a.detail, a.kind) for a in anomalies if not _within(a.box_xyxy, ignored)
+        _Point("anomaly", a.detail, a.kind)
+        for a in _outside(dict(enumerate(anomalies)), ignored).values()
     )
     if not model_proven:
         message = "the model found too few of its held-out defects to pass anything"
@@ -106,12 +109,29 @@ def judge(
 def _by_zone(defects: _Defects, recipe: Recipe, plate: Box) -> _Zones:
     """A defect answers to every zone that it touches, and to the plate unless one zone holds it."""
     boxes = [zone.in_pixels(plate, recipe.mm_per_px) for zone in recipe.zones]
-    outside = {i: d for i, d in defects.items() if not _within(d.box_xyxy, boxes)}
-    zones: _Zones = [(None, recipe, outside)]
-    for zone, box in zip(recipe.zones, boxes, strict=True):
-        touching = {i: d for i, d in defects.items() if (d.box_xyxy & box).area}
-        zones.append((zone.name, zone, touching))
+    zones: _Zones = [(None, recipe, _outside(defects, boxes))]
+    if boxes and defects:
+        indices = np.array(list(defects))
+        corners = np.array([defect.box_xyxy for defect in defects.values()])
+        for zone, box in zip(recipe.zones, boxes, strict=True):
+            touches = (
+                np.maximum(corners[:, :2], box[:2]) < np.minimum(corners[:, 2:], box[2:])
+            ).all(1)
+            zones.append((zone.name, zone, {i: defects[i] for i in indices[touches].tolist()}))
     return zones
+
+
+def _outside(findings: dict[int, _Finding], areas: Sequence[Box]) -> dict[int, _Finding]:
+    """Those that no single area holds."""
+    if not (findings and areas):
+        return findings
+    left, top, right, bottom = np.array([each.box_xyxy for each in findings.values()]).T
+    outside = np.ones(len(findings), np.bool_)
+    for area in areas:
+        outside &= (
+            (left < area.left) | (top < area.top) | (right > area.right) | (bottom > area.bottom)
+        )
+    return dict(compress(findings.items(), outside))
 
 
 def _counts(defect: Defect, limits: Limits) -> bool:
@@ -128,9 +148,10 @@ def _broken_sizes(defects: _Defects, limits: Limits) -> Iterator[_Point]:
             yield _of("kind_not_allowed", f"{_name(defect)}: no {kind} is allowed", index, defect)
             continue
         of_kind[kind].append(index)
-        fits = [band.holds(defect.length_mm, defect.width_mm) for band in table.bands]
-        if any(fits):
-            in_band[kind, fits.index(True)].append(index)
+        for number, band in enumerate(table.bands):
+            if band.holds(defect.length_mm, defect.width_mm):
+                in_band[kind, number].append(index)
+                break
         else:
             message = f"{_name(defect)}: larger than every {kind} size band"
             yield _of("too_large", message, index, defect)
@@ -161,21 +182,24 @@ def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iter
             if defect.score >= thresholds.reject and _counts(defect, limits):
                 spacing_mm[index] = max(spacing_mm.get(index, 0), limits.min_spacing_mm or 0)
                 defects[index] = defect
-    reach_px = math.ceil(max(spacing_mm.values(), default=0) / min(scale.across, scale.along))
-    if not reach_px:
+    if not any(spacing_mm.values()):
         return
-    earlier: BoxIndex[int] = BoxIndex(max(reach_px, 128))
+    around_all = reduce(or_, (defect.box_xyxy for defect in defects.values()))
+    usual_px = math.ceil(min(spacing_mm.values()) / max(scale.across, scale.along))
+    earlier: BoxIndex[int] = BoxIndex(max(usual_px, 128))
     named = 0
     for index, defect in defects.items():
         if named == MAX_REASONS:  # On a filthy plate, each defect has hundreds of neighbours.
             return
-        for other in earlier.touching(defect.box_xyxy.grown(reach_px)):
+        dx, dy = (math.ceil(spacing_mm[index] / step) for step in (scale.across, scale.along))
+        reach = (defect.box_xyxy.moved(-dx, -dy) | defect.box_xyxy.moved(dx, dy)) & around_all
+        for other in earlier.touching(reach):
             left, top, right, bottom = defect.box_xyxy & defects[other].box_xyxy
             gap_mm = math.hypot(
                 max(left - right, 0) * scale.across, max(top - bottom, 0) * scale.along
             )
             least_mm = max(spacing_mm[index], spacing_mm[other])
-            if gap_mm < least_mm:
+            if gap_mm < least_mm and not _one_thing(defect, defects[other]):
                 message = (
                     f"{_name(defect)} is {gap_mm:.2f} mm from {_name(defects[other])}: "
                     f"the minimum spacing is {least_mm:g} mm"
@@ -184,16 +208,18 @@ def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iter
                 yield _Point("too_close", message, None, (other, index), values)
                 named += 1
                 break
-        earlier.add(defect.box_xyxy, index)
+        earlier.add(reach, index)
+
+
+def _one_thing(a: Defect, b: Defect) -> bool:
+    """Read as two classes. It answers to both size tables, but is not its own neighbour."""
+    boxed = not (a.outlined or b.outlined)
+    return boxed and a.kind != b.kind and a.box_xyxy.iou(b.box_xyxy) >= DUPLICATE_IOU
 
 
 def _of(code: Code, message: str, index: int, defect: Defect, zone: str | None = None) -> _Point:
     values = {"length_mm": defect.length_mm, "width_mm": defect.width_mm, "score": defect.score}
     return _Point(code, message, defect.kind, (index,), values, zone)
-
-
-def _within(box: Box, areas: Sequence[Box]) -> bool:
-    return any(area.holds(box) for area in areas)
 
 
 def _name(defect: Defect) -> str:

@@ -111,7 +111,7 @@ class _View:
         fits = [
             (outline, seen.grown(_SLACK_PX).iou(box), size)
             for outline, seen, size in (self._seen[i] for i in self._large_enough(box))
-            if (outline.box & box).area and outline.touches(box & detection.tile)
+            if outline.box.overlaps(box) and outline.touches(box & detection.tile)
         ]
         least = min(max((fit for _, fit, _ in fits), default=0), _SURE_FIT)
         return [(outline, fit * size) for outline, fit, size in fits if fit >= least]

@@ -77,7 +77,7 @@ class Tracer:
 
     def pieces_at(self, box: Box) -> list[Outline]:
         near = (piece for block in box.cells(BLOCK_PX) for piece in self._in_block.get(block, ()))
-        return [piece for piece in near if (piece.reach & box).area]
+        return [piece for piece in near if piece.reach.overlaps(box)]
 
     def outlines(self, check: Callable[[], None] = lambda: None) -> list[Outline]:
         """Everything traced so far."""

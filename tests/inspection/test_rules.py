@@ -144,3 +144,23 @@ def test_each_reason_is_also_data_that_names_its_defects():
     ]
     assert judged.grounds[1].values == {"gap_mm": pytest.approx(4.9), "least_mm": 10}
     assert judged.reasons == tuple(ground.message for ground in judged.grounds)
+
+
+def test_a_thing_of_two_classes_answers_to_both_tables_but_is_not_its_own_neighbour():
+    def read_twice(length_mm, x=200):
+        both = defect(length_mm), defect(length_mm, 0.05, x=x)
+        return [each.model_copy(update={"outlined": False}) for each in both]
+
+    assert verdict(read_twice(0.2))[0] == "OK"
+    assert "larger than every point size band" in verdict(read_twice(1))[1][0]
+    assert "minimum spacing" in verdict(read_twice(0.2, x=206))[1][0]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_spacing_of_a_zone_reaches_defects_outside_it(order):
+    zone = {"name": "z", "box_mm": (0, 0, 2, 2), "sizes": TABLE["sizes"], "min_spacing_mm": 30}
+    recipe = Recipe(**TABLE | {"min_spacing_mm": None, "zones": [zone]})
+    for x, expected in ((3209, "NG"), (3210, "OK")):
+        defects = [defect(0.15), defect(0.15, x=x), defect(0.15, x=x + 20)][::order]
+        judged = judge(defects, (), (), PROOF, recipe, Thresholds(review=0.3, reject=0.6))
+        assert judged.verdict == expected
