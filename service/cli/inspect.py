@@ -15,6 +15,7 @@ from service.cli.terminal import (
     JsonOption,
     ModelOption,
     describe,
+    large_imports,
     printable,
 )
 
@@ -26,7 +27,11 @@ _TABLE_COLUMNS = 160
 def inspect(
     images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Image files.")],
     recipe: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="A built-in recipe, or a TOML file.")
+        str,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="A built-in recipe, or a TOML file. `aoi recipe export` writes one of a station.",
+        ),
     ] = recipes.DEFAULT,
     model: ModelOption = None,
     backend: BackendOption = "auto",
@@ -46,10 +51,11 @@ def inspect(
     as_json: JsonOption = False,
 ) -> None:
     """Judge image files. Exits with 0 if all are OK, 2 if any is ERROR, else 1."""
-    from engines.model import load_model
-    from engines.pipeline import Inspector, Options
-    from service.annotation import save_annotated
-    from service.files import inspect_files
+    with large_imports():
+        from engines.model import load_model
+        from engines.pipeline import Inspector, Options
+        from service.annotation import save_annotated
+        from service.files import inspect_files
 
     chosen, loaded = recipes.load_recipe(recipe), load_model(model)
     loaded.check_recipe(chosen)

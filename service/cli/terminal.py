@@ -1,5 +1,6 @@
 """What the subcommands share: options, exit codes and wording."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,10 +53,22 @@ def describe(provenance: Provenance) -> str:
 
 
 @contextmanager
+def large_imports() -> Iterator[None]:
+    """What they make lasts to the end, so the garbage collector need never look through it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@contextmanager
 def train_extra() -> Iterator[None]:
     """Around imports that the base install lacks."""
     try:
-        yield
+        with large_imports():
+            yield
     except ModuleNotFoundError as error:
         raise InputError(
             f"this command needs {error.name}: in the project's folder, run pip install '.[train]'"
