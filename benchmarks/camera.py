@@ -16,7 +16,7 @@ import tomli_w
 import typer
 
 from benchmarks.command import target
-from benchmarks.processes import children
+from benchmarks.processes import Usage, growth, usage
 from benchmarks.scraping import value
 from benchmarks.serving import serving, stored_panels
 from camera.genicam.settings import GenICamCamera
@@ -40,7 +40,7 @@ class Outcome:
     right: int
     faults: dict[str, int]
     seconds: list[float]
-    memory_mb: list[float]
+    usages: list[Usage]
     """Before each plate, and after the last."""
 
     @property
@@ -66,13 +66,13 @@ class Bench:
         table = camera.model_dump(mode="json", exclude_none=True)
         settings = {"recipe": "../plate.toml", "budget_s": _BUDGET_S, "camera": table}
         with serving(replay.folder, settings) as (web, pid):
-            first_s, memory_mb = time.monotonic() + 1, []
+            first_s, usages = time.monotonic() + 1, []
             for number in range(plates):
                 frame = f"../{number % len(_DEFECTS)}.raw", rows
                 replay.scan(frame, start_s=first_s + number * period_s)
             for number in range(plates + 1):
                 time.sleep(max(first_s + number * period_s - 0.1 - time.monotonic(), 0))
-                memory_mb.append(_memory_mb(pid))
+                usages.append(usage(pid))
             give_up_s = time.monotonic() + _BUDGET_S
             while len(panels := stored_panels(web)) < plates and time.monotonic() < give_up_s:
                 time.sleep(0.5)
@@ -90,7 +90,7 @@ class Bench:
             ),
             faults={code: int(count) for code, count in counts},
             seconds=[panel["seconds"] for panel in panels],
-            memory_mb=memory_mb,
+            usages=usages,
         )
 
 
@@ -130,31 +130,20 @@ def main(
 
 
 def _report(outcome: Outcome) -> bool:
-    memory_mb, quarter = outcome.memory_mb, max(len(outcome.memory_mb) // 4, 1)
+    memory_mb = [each.memory_mb for each in outcome.usages]
     print("MB over time:", [round(mb) for mb in memory_mb[:: max(len(memory_mb) // 20, 1)]])
     print(f"Faults: {outcome.faults or 'none'}")
     if outcome.seconds:
         median_s, worst_s = statistics.median(outcome.seconds), max(outcome.seconds)
         print(f"First row to verdict: median {median_s:.2f} s, worst {worst_s:.2f} s")
-    # In the first quarter, buffers are still being touched for the first time.
-    early, late = memory_mb[quarter : 2 * quarter], memory_mb[-quarter:]
-    growth_mb = statistics.median(late) - statistics.median(early)
-    right, growth = f"{outcome.right} of {outcome.plates}", f"{growth_mb:+.0f} MB"
+    growth_mb = growth(outcome.usages).memory_mb
+    right, grown = f"{outcome.right} of {outcome.plates}", f"{growth_mb:+.0f} MB"
     met = [
         target("rows lost", str(outcome.rows_lost), "0", not outcome.rows_lost),
         target("right verdicts", right, "all", outcome.right == outcome.plates),
-        target("memory, second to last quarter", growth, f"under {_FLAT_MB}", growth_mb < _FLAT_MB),
+        target("memory, second to last quarter", grown, f"under {_FLAT_MB}", growth_mb < _FLAT_MB),
     ]
     return all(met)
-
-
-def _memory_mb(pid: int) -> float:
-    """Of a process and its children, with shared pages counted once."""
-    try:
-        own_kb = re.findall(r"Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[:1]
-    except OSError:  # It has just ended.
-        return 0
-    return sum(map(int, own_kb)) * 1024 / 1e6 + sum(map(_memory_mb, children(pid)))
 
 
 if __name__ == "__main__":

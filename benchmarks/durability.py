@@ -7,8 +7,11 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -17,6 +20,10 @@ from benchmarks.rig import PATIENCE_S, Rig, free_port
 from benchmarks.serving import stored_panels
 from service.plc.registers import Error, Status
 from tests.service.test_mqtt import broker, plant
+
+BROKER_SETTINGS = (
+    "allow_anonymous true\nmax_queued_messages 0\nlog_type information\nconnection_messages false"
+)
 
 
 def kill_at_random(rig: Rig, kills: int, rng: random.Random) -> list[float]:
@@ -37,21 +44,30 @@ def kill_at_random(rig: Rig, kills: int, rng: random.Random) -> list[float]:
     return restarts_s
 
 
-def fill_the_disk(rig: Rig) -> list[str]:
-    """No file of the station may grow or change, as on a full disk. Gives what went wrong."""
-    pid, limit = rig.process.pid, resource.RLIMIT_FSIZE
-    requests = [rig.trigger("as-the-disk-fills")]
+@contextmanager
+def disk_full(pid: int) -> Iterator[None]:
+    """No file of this process may grow or change."""
+    limit = resource.RLIMIT_FSIZE
     usual = resource.prlimit(pid, limit, (0, resource.getrlimit(limit)[1]))
-    rig.result(requests[0])
-    answers = [rig.result(rig.trigger(f"full-{n}", wait_for_ready=False)) for n in range(3)]
-    wrongs = [
-        f"with a full disk, a part got {answer}"
-        for answer in answers
-        if not answer or (answer.verdict, answer.error) != ("ERROR", Error.STORE)
-    ]
-    if Status.READY in rig.plc.look().status or rig.web.get("/readyz").is_success:
-        wrongs.append("with a full disk, the station was ready")
-    resource.prlimit(pid, limit, usual)
+    try:
+        yield
+    finally:
+        resource.prlimit(pid, limit, usual)
+
+
+def fill_the_disk(rig: Rig) -> list[str]:
+    """Gives what went wrong."""
+    request = rig.trigger("as-the-disk-fills")
+    with disk_full(rig.process.pid):
+        rig.result(request)
+        answers = [rig.result(rig.trigger(f"full-{n}", wait_for_ready=False)) for n in range(3)]
+        wrongs = [
+            f"with a full disk, a part got {answer}"
+            for answer in answers
+            if not answer or (answer.verdict, answer.error) != ("ERROR", Error.STORE)
+        ]
+        if Status.READY in rig.plc.look().status or rig.web.get("/readyz").is_success:
+            wrongs.append("with a full disk, the station was ready")
     answer = rig.result(rig.trigger("after-the-full-disk"))
     return wrongs + [f"with room again, a part got {answer}"] * (not answer or bool(answer.error))
 
@@ -59,25 +75,30 @@ def fill_the_disk(rig: Rig) -> list[str]:
 def ordeal(folder: Path, kills: int, seed: int) -> tuple[list[str], list[float], int]:
     """What went wrong, the seconds of each restart, and how many panels there were."""
     rng, port = random.Random(seed), free_port()
-    settings = "allow_anonymous true\nmax_queued_messages 0\nlog_type information"
     with Rig(folder, mqtt={"host": "127.0.0.1", "port": port}) as rig:
-        with broker(folder, port, f"{settings}\nconnection_messages false"), plant(port) as early:
+        with broker(folder, port, BROKER_SETTINGS), plant(port) as early:
             restarts_s = kill_at_random(rig, kills // 2, rng)
             wrongs = fill_the_disk(rig)
         restarts_s += kill_at_random(rig, kills - kills // 2, rng)  # The broker is down.
-        with broker(folder, port, settings), plant(port) as late:
+        with broker(folder, port, BROKER_SETTINGS), plant(port) as late:
             wrongs += rig.wrongs()
-            stored = [(panel["id"], panel["verdict"]) for panel in stored_panels(rig.web)]
-            give_up_s = time.monotonic() + PATIENCE_S
-            while (published := _first_copies(early + late)) != stored:
-                if time.monotonic() > give_up_s:
-                    wrongs.append(f"the broker got {len(published)} of {len(stored)} panels")
-                    break
-                time.sleep(0.1)
-    return wrongs, restarts_s, len(stored)
+            panels = stored_panels(rig.web)
+            wrongs += undelivered(panels, "the broker", lambda: first_copies(early + late))
+    return wrongs, restarts_s, len(panels)
 
 
-def _first_copies(messages: list[tuple[str, dict[str, object]]]) -> list[tuple[object, object]]:
+def undelivered(panels: list[dict[str, Any]], whom: str, heard: Callable[[], list]) -> list[str]:
+    """A complaint, unless `heard` soon gives each panel's ID and verdict, once and in order."""
+    stored = [(panel["id"], panel["verdict"]) for panel in panels]
+    give_up_s = time.monotonic() + PATIENCE_S
+    while heard() != stored:
+        if time.monotonic() > give_up_s:
+            return [f"{whom} got {len(heard())} panels, which are not the {len(stored)} on disk"]
+        time.sleep(0.1)
+    return []
+
+
+def first_copies(messages: list[tuple[str, dict[str, object]]]) -> list[tuple[object, object]]:
     panels = (body for topic, body in messages if "/panels/" in topic)
     return list(dict.fromkeys((panel["id"], panel["verdict"]) for panel in panels))
 

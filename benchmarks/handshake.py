@@ -1,15 +1,11 @@
 """Parts through the simulated PLC, with random faults and restarts. An ERROR is scanned again."""
 
-import os
 import random
-import signal
-import socket
 import sys
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import typer
@@ -40,7 +36,7 @@ def run_parts(rig: Rig, faults: list[str | None], seed: int) -> dict[str, Verdic
     with ThreadPoolExecutor(1) as saboteur:
         for number, fault in enumerate(faults):
             part_id = f"P{seed}-{number}"
-            blow = saboteur.submit(_strike, rig, fault, rng.uniform(0, 0.08), rng.randbytes(64))
+            blow = saboteur.submit(_strike, rig, fault, random.Random(rng.random()))
             answer = _first_attempt(rig, part_id, fault, blow)
             for _ in range(_MOST_ATTEMPTS):
                 if answer is None or answer.verdict == Verdict.ERROR:
@@ -53,7 +49,7 @@ def _first_attempt(rig: Rig, part_id: str, fault: str | None, blow: Future[None]
     if fault == "trigger too early":
         rig.trigger(f"{part_id}-ahead")
     recipe = 7 if fault == "wrong recipe" else 1
-    request = rig.trigger(part_id, recipe, wait_for_ready=fault != "trigger too early")
+    request = rig.trigger(part_id, recipe, fault != "trigger too early", fault)
     if fault == "cable pulled":
         rig.plc.close()
     answer = rig.result(request, acknowledge=fault != "result not taken")
@@ -61,21 +57,10 @@ def _first_attempt(rig: Rig, part_id: str, fault: str | None, blow: Future[None]
     return answer
 
 
-def _strike(rig: Rig, fault: str | None, after_s: float, noise: bytes) -> None:
-    time.sleep(after_s if fault else 0)
-    match fault:
-        case "kill -9" | "restart":
-            rig.stop(signal.SIGKILL if fault == "kill -9" else signal.SIGTERM)
-            rig.start()
-        case "camera killed":
-            for pid in rig.children("spawn_main"):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
-        case "reload":
-            rig.process.send_signal(signal.SIGHUP)
-        case "noise":
-            with socket.create_connection(("127.0.0.1", rig.link.port)) as peer:
-                peer.sendall(noise)
+def _strike(rig: Rig, fault: str | None, rng: random.Random) -> None:
+    if fault:
+        time.sleep(rng.uniform(0, 0.08))
+        rig.strike(fault, rng)
 
 
 def main(parts: int = 1000, seed: int = 1) -> None:

@@ -1,6 +1,5 @@
 """`aoi serve` on the simulated line at 20 kHz: time from last row to stored verdict, and memory."""
 
-import re
 import statistics
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from pathlib import Path
 import typer
 
 from benchmarks.command import target
-from benchmarks.processes import children
+from benchmarks.processes import peak_mb
 from benchmarks.scraping import value
 from benchmarks.serving import serving, stored_panels
 from camera.simulator.line import SimulatedLine
@@ -26,7 +25,7 @@ def main(plates: int = 30, seed: int = 1) -> None:
     ):
         time.sleep((plates - 0.2) * line.period_s)
         panels, metrics = stored_panels(web), web.get("/metrics").text
-        peak_mb = _peak_mb(pid)
+        most_mb = peak_mb(pid)
 
     scan_s, right = line.rows / line.line_rate_hz, 0
     delays_s: dict[int, list[float]] = {}
@@ -51,19 +50,9 @@ def main(plates: int = 30, seed: int = 1) -> None:
     met = [
         target("stored within 0.5 s of the last row", timing, "all", in_time >= len(panels)),
         target("right verdicts", f"{right} of {len(panels)}", "all", right == len(panels)),
-        target("peak memory, all processes", f"{peak_mb:.0f} MB", "under 1000", peak_mb < 1000),
+        target("peak memory, all processes", f"{most_mb:.0f} MB", "under 1000", most_mb < 1000),
     ]
     sys.exit(not all(met))
-
-
-def _peak_mb(pid: int) -> float:
-    """The sum of each process's own peak, with the ring that they share counted once."""
-
-    def kilobytes(process: object, field: str) -> int:
-        return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[0])
-
-    own = sum(kilobytes(child, "VmHWM") - kilobytes(child, "RssShmem") for child in children(pid))
-    return (kilobytes(pid, "VmHWM") + own) * 1024 / 1e6
 
 
 if __name__ == "__main__":

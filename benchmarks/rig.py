@@ -1,13 +1,16 @@
 """A small simulated line with a PLC link, whose station can be killed and started again."""
 
+import os
+import random
 import re
 import signal
 import socket
 import subprocess
 import threading
 import time
+from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -42,6 +45,8 @@ def is_bad(part_id: str) -> bool:
 class Rig:
     """As a context, the station runs. Recipe number 1 is the plate's."""
 
+    plate = PLATE
+
     def __init__(self, folder: Path, wrapper: Sequence[object] = (), **settings: Any) -> None:
         """`wrapper` is a command in front of `aoi serve`."""
         self.folder, self._wrapper = folder, wrapper
@@ -53,7 +58,7 @@ class Rig:
         """By all of the station's lives."""
         self.heard: list[tuple[Request, Answer]] = []
         self.acknowledged: list[Request] = []
-        (folder / "small.toml").write_text(tomli_w.dumps({"roi": PLATE.model_dump()}))
+        (folder / "small.toml").write_text(tomli_w.dumps({"roi": self.plate.model_dump()}))
         usual = {"name": "rig", "port": free_port(), "recipe": "small.toml", "plc": link}
         usual |= {
             "recipe_numbers": {"1": "small.toml"},
@@ -81,7 +86,7 @@ class Rig:
         )
         self._reader = threading.Thread(target=self._read, args=(self.process,), daemon=True)
         self._reader.start()
-        while not self._ready():
+        while not self.is_ready():
             if self.process.poll() is not None or time.monotonic() > started_s + PATIENCE_S:
                 self.stop(signal.SIGKILL)
                 raise RuntimeError(f"the station did not become ready:\n{''.join(self.printed)}")
@@ -96,13 +101,44 @@ class Rig:
         self._reader.join(PATIENCE_S)
         return code
 
-    def children(self, named: str = "") -> list[int]:
-        """The IDs of the started process's own children, whose command line holds `named`."""
-        found = children(self.process.pid)
-        return [pid for pid in found if named in Path(f"/proc/{pid}/cmdline").read_text()]
+    def children(self) -> list[int]:
+        return children(self.process.pid)
 
-    def trigger(self, part_id: str, recipe: int = 1, wait_for_ready: bool = True) -> Request:
+    def sources(self) -> list[int]:
+        """The ID of the camera's process, unless it is between two lives."""
+        found = []
+        for pid in self.children():
+            with suppress(OSError):
+                found += [pid] * ("source_process" in Path(f"/proc/{pid}/cmdline").read_text())
+        return found
+
+    def is_bad(self, part_id: str) -> bool:
+        return is_bad(part_id)
+
+    def bring(self, request: Request, fault: str | None) -> None:
+        """Put a part in front of the camera. The simulated line draws it from its ID."""
+
+    def strike(self, fault: str | None, rng: random.Random) -> None:
+        """Cause a fault from outside, if it is of that kind. Parts may be under way."""
+        match fault:
+            case "kill -9" | "restart":
+                self.stop(signal.SIGKILL if fault == "kill -9" else signal.SIGTERM)
+                self.start()
+            case "camera killed":
+                for pid in self.sources():
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
+            case "reload":
+                self.process.send_signal(signal.SIGHUP)
+            case "noise":
+                with socket.create_connection(("127.0.0.1", self.link.port)) as peer:
+                    peer.sendall(rng.randbytes(64))
+
+    def trigger(
+        self, part_id: str, recipe: int = 1, wait_for_ready: bool = True, fault: str | None = None
+    ) -> Request:
         request = self.plc.request(part_id, recipe)
+        self.bring(request, fault)
         if self.plc.trigger(request, wait_for_ready):
             self.acknowledged.append(request)
         return request
@@ -121,7 +157,7 @@ class Rig:
     def wrongs(self) -> list[str]:
         """Each way in which what was reported so far disagrees with the truth or with the disk."""
         panels = {panel["id"]: panel for panel in stored_panels(self.web)}
-        sequences = [panel["sequence"] for panel in panels.values()]
+        sequences = Counter(panel["sequence"] for panel in panels.values())
         wrongs = []
         for request, answer in self.heard:
             part_id, panel = request.part_id.decode(), panels.get(answer.panel_id, {})
@@ -132,10 +168,10 @@ class Rig:
             if stored != [part_id, request.sequence, answer.verdict] and not unstored_error:
                 wrongs.append(f"{part_id} was told {answer}, but the disk has {stored}")
         for panel in (panel for panel in panels.values() if panel["verdict"] == "OK"):
-            if is_bad(panel["part_id"]) or panel["coverage"]["rows"] != PLATE.height:
+            if self.is_bad(panel["part_id"]) or panel["coverage"]["rows"] != self.plate.height:
                 wrongs.append(f"{panel['part_id']} is OK, but is bad or was not inspected")
         for request in self.acknowledged:
-            if (count := sequences.count(request.sequence)) != 1:
+            if (count := sequences[request.sequence]) != 1:
                 wrongs.append(f"{request} was acknowledged, and has {count} records")
         for number, *said in re.findall(r"panel (\d+)  (\S+)  (\w+)", "".join(self.printed)):
             panel = panels.get(int(number), {})
@@ -149,7 +185,7 @@ class Rig:
             for line in process.stdout:
                 self.printed.append(line)
 
-    def _ready(self) -> bool:
+    def is_ready(self) -> bool:
         try:
             return self.web.get("/readyz").is_success
         except httpx.TransportError:
