@@ -5,28 +5,23 @@ import random
 import re
 import signal
 import socket
-import subprocess
-import threading
-import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import httpx
 import tomli_w
 
 from benchmarks.command import AOI
 from benchmarks.processes import children
-from benchmarks.serving import stored_panels
+from benchmarks.serving import PATIENCE_S, Served, stored_panels
 from camera.simulator.line import SimulatedLine
 from inspection.recipes import Roi
 from service.plc.registers import Answer, Error, Request, Status
 from service.plc.settings import PlcSettings
 from service.plc.simulator import SimulatedPlc
 
-PATIENCE_S = 120
 PLATE = Roi(left=200, top=400, width=640, height=640)
 LINE = SimulatedLine(
     triggered=True, seed=3, columns=1040, rows=1440, plate=PLATE, max_defects=2, line_rate_hz=48_000
@@ -42,20 +37,17 @@ def is_bad(part_id: str) -> bool:
     return bool(LINE.frame_of(3, part_id).flaws)
 
 
-class Rig:
-    """As a context, the station runs. Recipe number 1 is the plate's."""
+class Rig(Served):
+    """Recipe number 1 is the plate's."""
 
     plate = PLATE
 
     def __init__(self, folder: Path, wrapper: Sequence[object] = (), **settings: Any) -> None:
         """`wrapper` is a command in front of `aoi serve`."""
-        self.folder, self._wrapper = folder, wrapper
         link = {"host": "127.0.0.1", "port": free_port(), "peers": ["127.0.0.1"]}
         link |= settings.pop("plc", {})
         self.link = PlcSettings(**link)
         self.plc = SimulatedPlc(self.link, PATIENCE_S)
-        self.printed: list[str] = []
-        """By all of the station's lives."""
         self.heard: list[tuple[Request, Answer]] = []
         self.acknowledged: list[Request] = []
         (folder / "small.toml").write_text(tomli_w.dumps({"roi": self.plate.model_dump()}))
@@ -64,42 +56,11 @@ class Rig:
             "recipe_numbers": {"1": "small.toml"},
             "camera": LINE.model_dump(exclude_none=True),
         }
-        self.config = folder / "station.toml"
-        self.config.write_text(tomli_w.dumps(usual | settings))
-        url = f"http://127.0.0.1:{usual['port']}"
-        self.web = httpx.Client(base_url=url, timeout=PATIENCE_S, trust_env=False)
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
+        super().__init__(folder, usual | settings, [*wrapper, AOI])
 
     def __exit__(self, *_: object) -> None:
-        with closing(self.plc), closing(self.web):
-            self.stop()
-
-    def start(self) -> float:
-        """Gives the seconds until the station was ready."""
-        started_s = time.monotonic()
-        command = [*map(str, self._wrapper), str(AOI), "serve", "--config", str(self.config)]
-        self.process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-        self._reader = threading.Thread(target=self._read, args=(self.process,), daemon=True)
-        self._reader.start()
-        while not self.is_ready():
-            if self.process.poll() is not None or time.monotonic() > started_s + PATIENCE_S:
-                self.stop(signal.SIGKILL)
-                raise RuntimeError(f"the station did not become ready:\n{''.join(self.printed)}")
-            time.sleep(0.02)
-        token = (self.folder / "aoi-data" / "token").read_text()
-        self.web.headers["Authorization"] = f"Bearer {token}"
-        return time.monotonic() - started_s
-
-    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
-        self.process.send_signal(how)
-        code = self.process.wait(PATIENCE_S)
-        self._reader.join(PATIENCE_S)
-        return code
+        with closing(self.plc):
+            super().__exit__()
 
     def children(self) -> list[int]:
         return children(self.process.pid)
@@ -178,15 +139,3 @@ class Rig:
             if [panel.get("part_id"), panel.get("verdict")] != said:
                 wrongs.append(f"panel {number} was printed as {said}, but the disk has {panel}")
         return wrongs
-
-    def _read(self, process: subprocess.Popen[str]) -> None:
-        assert process.stdout
-        with process.stdout:
-            for line in process.stdout:
-                self.printed.append(line)
-
-    def is_ready(self) -> bool:
-        try:
-            return self.web.get("/readyz").is_success
-        except httpx.TransportError:
-            return False

@@ -13,6 +13,7 @@ import pytest
 
 from benchmarks.connections import addresses
 from benchmarks.durability import ordeal
+from benchmarks.processes import usage
 from benchmarks.rig import LINE, PATIENCE_S, PLATE, Rig
 from service import systemd
 from service.config import Config
@@ -49,7 +50,10 @@ def test_the_part_in_flight_is_error_after_a_kill_and_after_a_stop(tmp_path, not
     crawling = LINE.model_dump(exclude_none=True) | {"line_rate_hz": 10}
     with Rig(tmp_path, camera=crawling, budget_s=600, plc={"heartbeat_s": 1}) as rig:
         killed = rig.trigger("killed")
+        (source,) = rig.sources()
+        os.kill(source, signal.SIGSTOP)  # As if it hung in a vendor's library.
         rig.stop(signal.SIGKILL)
+        eventually(lambda: not usage(source).memory_mb)
         notices.clear()
         rig.start()
         answer = rig.result(killed)
