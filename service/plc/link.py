@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from pymodbus.constants import ExcCodes
 from pymodbus.server import ModbusTcpServer
@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 _REGISTER_FUNCTIONS = (3, 4, 6, 16, 22, 23)
 _SILENCE_S = 60
-"""A PLC that lost power never closes its connections, and they must not use up the limit."""
+"""A PLC that lost power never closes its connections."""
+MOST_CONNECTIONS = 32
+_MOST_UNANSWERED = 64
 _FAREWELL_S = 1.0
 
 
@@ -111,18 +113,52 @@ class _Server(ModbusTcpServer):
 
 class _Connection(ServerRequestHandler):
     server: _Server
+    _has_asked = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         peer = transport.get_extra_info("peername")
-        if peer and self.server.settings.allows(peer[0]):
-            super().connection_made(transport)
-        else:
+        if not (peer and self.server.settings.allows(peer[0])):
             _warn_of(peer[0] if peer else "a peer that has gone")
             transport.close()
+            return
+        others = [c for c in self.server.active_connections.values() if isinstance(c, _Connection)]
+        if len(others) >= MOST_CONNECTIONS:
+            min(others, key=lambda other: (other._has_asked, other.last_request))._drop()
+        super().connection_made(transport)
+
+    def data_received(self, data: bytes) -> None:
+        if _is_modbus(self.recv_buffer + data):
+            self._has_asked = True
+            super().data_received(data)
+        else:
+            self._drop()
 
     def pause_writing(self) -> None:
         """A peer that asks without reading the answers would fill the station's memory."""
-        self.close()
+        self._drop()
+
+    def _drop(self) -> None:
+        """Closing alone would wait for the peer to read."""
+        if transport := cast(asyncio.Transport | None, self.transport):
+            self.close()
+            transport.abort()
+            self.callback_disconnected(None)
+
+
+def _is_modbus(received: bytes) -> bool:
+    """Whether each header lies where the frame before it ends, and they are not too many.
+
+    pymodbus would complete a frame that was cut short with the start of the next, and obey it.
+    """
+    start = 0
+    for _ in range(_MOST_UNANSWERED + 1):
+        if len(header := received[start : start + 6]) < 6:
+            return True
+        length = int.from_bytes(header[4:])
+        if any(header[2:4]) or not 2 <= length <= 254:
+            return False
+        start += 6 + length
+    return False
 
 
 @lru_cache(maxsize=1024)
