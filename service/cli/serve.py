@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inspection.records import InputError
-from service.cli.terminal import ConfigOption, describe, printable
+from service.cli.terminal import ConfigOption, describe, large_imports, printable
 from service.process_signals import ProcessSignals
 
 if TYPE_CHECKING:
@@ -37,10 +37,11 @@ def serve(
 
 
 def _run(config: Path | None, overrides: Mapping[str, object], signals: ProcessSignals) -> None:
-    from service.cli.announcer import Announcer
-    from service.config import load_config
-    from service.station import Station
-    from service.systemd import is_journal, log_to_journal
+    with large_imports():
+        from service.cli.announcer import Announcer
+        from service.config import load_config
+        from service.station import Station
+        from service.systemd import is_journal, log_to_journal
 
     # Otherwise glibc gives each thread a heap, in which what it frees is of no use to the others.
     ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
