@@ -1,7 +1,7 @@
 """Rows that are decoded from the top down, in chunks, and held until they are released."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 
 class Chunks:
-    def __init__(self, chunks: Iterator[NDArray[Any]]) -> None:
+    def __init__(self, chunks: Generator[NDArray[Any], None, None]) -> None:
         self._chunks = chunks
         self._held: deque[tuple[int, NDArray[Any]]] = deque()
         self._decoded_rows = self._released_rows = 0
@@ -29,3 +29,6 @@ class Chunks:
         self._released_rows = bottom
         while self._held and self._held[0][0] + len(self._held[0][1]) <= bottom:
             self._held.popleft()
+
+    def close(self) -> None:
+        self._chunks.close()

@@ -1,5 +1,6 @@
 """What Pillow reads. Uncompressed BMP and PGM are streamed; the rest is decoded whole."""
 
+import mmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,7 +68,7 @@ class PictureRaster:
             offset, raw_mode, stride, direction = self._layout
             offset += stride * (top if direction > 0 else self.height - bottom)
             stored = np.memmap(self._path, np.uint8, "r", offset, (bottom - top, stride))
-            if raw_mode == "L":  # A camera's own form, which Pillow would copy three times.
+            if raw_mode == self._image.mode == "L":  # Pillow would copy it three times.
                 return np.array(stored[::direction, : self.width, None])
             size = self.width, bottom - top
             band = Image.frombytes(self._image.mode, size, stored.data, "raw", *self._layout[1:])
@@ -88,7 +89,8 @@ class PictureRaster:
 
 def _whole_png(path: Path, keep: bool) -> NDArray[Any] | None:
     """libpng refuses a file whose last rows are missing. Pillow would leave them black."""
-    samples = imagecodecs.png_decode(np.memmap(path, mode="r").data)
+    with path.open("rb") as file:
+        samples = imagecodecs.png_decode(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     return samples if keep else None
 
 

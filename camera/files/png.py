@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
 from isal import isal_zlib
@@ -41,33 +42,37 @@ class PngRaster:
             self._file.close()
             raise
         self.bits = None if self._depth == 16 else 8
-        self._bands = self._decode()
-        self._chunks = Chunks(self._bands)
+        self._chunks = Chunks(self._decode())
 
     def read(self, top: int, bottom: int) -> NDArray[Any]:
         samples = self._chunks.read(top, bottom)
-        if self._depth < 8:
-            shifts = np.arange(8 - self._depth, -1, -self._depth, dtype=np.uint8)
-            unpacked = (samples >> shifts) & np.uint8((1 << self._depth) - 1)
-            samples = unpacked.reshape(len(samples), -1, 1)[:, : self.width]
         if self._colour == _PALETTE or self._depth < 8:
-            return np.asarray(self._palette[samples[..., 0]])
+            return self._looked_up(samples[..., 0])
         return samples[..., : 1 if samples.shape[2] < 3 else 3]
 
     def release(self, bottom: int) -> None:
         self._chunks.release(bottom)
 
     def close(self) -> None:
-        self._bands.close()
+        self._chunks.close()
         self._file.close()
+
+    def _looked_up(self, packed: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """Each byte holds the palette numbers of one to eight pixels."""
+        shifts = np.arange(8 - self._depth, -1, -self._depth)
+        numbers = (np.arange(256)[:, None] >> shifts) & ((1 << self._depth) - 1)
+        tables = self._palette[numbers].reshape(256, -1).T
+        samples = cv2.merge([cv2.LUT(packed, table) for table in tables])
+        pixels = np.asarray(samples, np.uint8).reshape(len(packed), -1, self._palette.shape[1])
+        return np.ascontiguousarray(pixels[:, : self.width])
 
     def _read_directory(self) -> None:
         """All checksums are tested now: an inspection may never ask for the last rows."""
         fields = _HEADER.unpack_from(self._file.read(33), 16)
         self.width, self.height, self._depth, self._colour, _, _, whole = fields
         check_size(self.width, self.height, 0)
-        greys = np.linspace(0, 255, 1 << min(self._depth, 8)).round().astype(np.uint8)
-        self._palette = greys[: 0 if self._colour == _PALETTE else None, None]
+        if self._colour == _GREY and self._depth < 8:
+            self._palette = np.linspace(0, 255, 1 << self._depth, dtype=np.uint8)[:, None]
         for kind, length in self._directory():
             checksum, start = isal_zlib.crc32(kind), b""
             for piece in self._pieces(length):
@@ -76,9 +81,12 @@ class PngRaster:
             if self._file.read(4) != checksum.to_bytes(4) and needed:
                 raise InputError("the file is truncated or damaged: a checksum is wrong")
             if kind == b"PLTE" and self._colour == _PALETTE:
-                self._palette = np.frombuffer(start, np.uint8).reshape(-1, 3)
+                # As in viewers, a number that is not in the palette is black.
+                self._palette = np.frombuffer(start.ljust(768, b"\0"), np.uint8).reshape(-1, 3)
             whole = whole or kind in _DECODED_WHOLE
             whole = whole or (kind in _TEXT and _ROTATION_IN_TEXT.search(start))
+        if self._colour == _PALETTE and not hasattr(self, "_palette"):
+            raise InputError("the file is damaged: it has no palette")
         if whole:
             raise NotStreamableError
 

@@ -77,18 +77,6 @@ class FileRows:
         return ~pixels if inverted else pixels
 
 
-def read_image(path: Path, channels: int | None = 1, bit_depth: int | None = None) -> Pixels:
-    """A whole image in memory."""
-    with FileRows(path, channels, bit_depth) as rows:
-        return np.array(rows.read(0, rows.height))
-
-
-def read_samples(path: Path) -> NDArray[Any]:
-    """A whole image's samples as they are stored, such as a mask's labels."""
-    with _explained(), closing(_open(path)) as raster:
-        return np.array(raster.read(0, raster.height))
-
-
 def sample_bands(path: Path, band_px: int) -> Iterator[tuple[tuple[int, int], NDArray[Any]]]:
     """The image's width and height, with each band of its samples as they are stored."""
     with _explained(), closing(_open(path)) as raster:

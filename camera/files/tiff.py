@@ -34,8 +34,7 @@ class TiffRaster:
             self._map = mmap.mmap(self._file.filehandle.fileno(), 0, access=mmap.ACCESS_READ)
         self._unmapped_bytes = 0
         self.white_is_zero = page.photometric == PHOTOMETRIC.MINISWHITE
-        self._bands = Segments(page).bands()
-        self._chunks = Chunks(self._bands)
+        self._chunks = Chunks(Segments(page).bands())
 
     def read(self, top: int, bottom: int) -> NDArray[Any]:
         page = self._page
@@ -43,7 +42,7 @@ class TiffRaster:
         if page.photometric == PHOTOMETRIC.PALETTE:
             assert page.colormap is not None
             colours = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-            return np.asarray(colours.astype(np.uint8)[samples[..., 0].astype(np.uint16)])
+            return np.asarray(colours.astype(np.uint8).take(samples[..., 0], axis=0))
         samples = samples.view(np.uint8) if samples.dtype == np.bool_ else samples
         if self.white_is_zero:
             return np.asarray((1 << self._sample_bits) - 1 - samples[..., :1])
@@ -59,7 +58,7 @@ class TiffRaster:
                 self._map.madvise(mmap.MADV_DONTNEED, start, end - start)
 
     def close(self) -> None:
-        self._bands.close()
+        self._chunks.close()
         self._map = None  # It is unmapped with the last array that views it.
         self._file.close()
 

@@ -9,12 +9,17 @@ import tifffile
 from PIL import Image, PngImagePlugin
 
 from camera.files import png, segments
-from camera.files.reader import FileRows, read_image
+from camera.files.reader import FileRows
 from inspection.records import InputError
 
 GREY = np.random.default_rng(0).integers(0, 256, (100, 70), np.uint8)
 RGB = np.repeat(GREY[..., None], 3, axis=2)
 WIDE = GREY.astype(np.uint16)
+
+
+def read_image(path, channels=1, bit_depth=None):
+    with FileRows(path, channels, bit_depth) as rows:
+        return np.array(rows.read(0, rows.height))
 
 
 def tiff(data=GREY, **options):
@@ -23,6 +28,10 @@ def tiff(data=GREY, **options):
 
 def picture(mode, format, data=GREY):
     return lambda path: Image.fromarray(data).convert(mode).save(path, format)
+
+
+def chunk(kind, data=b""):
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
 
 def top_down_bmp(path):
@@ -119,8 +128,20 @@ def test_packed_pixels_are_unpacked_in_bands(tmp_path, streamed_png, bits):
         assert np.array_equal(read_image(tmp_path / "a.png", 3), whole.convert("RGB"))
 
 
-def test_a_bmp_of_one_bit_is_streamed(tmp_path):
-    Image.fromarray(GREY > 99).save(path := tmp_path / "a.bmp")
+@pytest.mark.parametrize("bits", [2, 4])
+def test_packed_greys_fill_the_whole_range(tmp_path, bits):
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 8 // bits, 1, bits, 0, 0, 0, 0))
+    data = chunk(b"IDAT", zlib.compress(bytes([0, 0b00011011])))
+    (path := tmp_path / "a.png").write_bytes(png.SIGNATURE + header + data + chunk(b"IEND"))
+    assert read_image(path).ravel().tolist() == {2: [0, 85, 170, 255], 4: [17, 187]}[bits]
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.uint8])
+def test_a_black_and_white_bmp_is_streamed(tmp_path, dtype):
+    image = Image.fromarray((GREY > 99).astype(dtype))
+    if dtype == np.uint8:
+        image.putpalette([0, 0, 0, 255, 255, 255])
+    image.save(path := tmp_path / "a.bmp")
     with FileRows(path) as rows:
         assert np.array_equal(rows.read(7, 50)[..., 0], (GREY[7:50] > 99) * 255)
 
@@ -236,11 +257,8 @@ def test_a_truncated_file_is_refused(tmp_path, form):
 
 
 def terapixel_png(path):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = b"IHDR" + struct.pack(">IIBBBBB", 10**6, 10**6, 8, 0, 0, 0, 0)
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT"))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 10**6, 10**6, 8, 0, 0, 0, 0))
+    path.write_bytes(png.SIGNATURE + header + chunk(b"IDAT"))
 
 
 @pytest.mark.parametrize(
