@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import httpx
 import numpy as np
@@ -42,10 +42,10 @@ class Bench:
     def part(self, count: int) -> int:
         return max(round(count * self.share), 1)
 
-    def plate(self, width: int, height: int, defects: int, number: int = 0) -> Pixels:
+    def plate(self, width: int, height: int, defects: int) -> Pixels:
         """An image that is all plate."""
         whole = Box(0, 0, width, height)
-        pixels = SimulatedFrame((self.seed, number), defects, (width, height), whole).pixels()
+        pixels = SimulatedFrame(self.seed, defects, (width, height), whole).pixels()
         rng = np.random.default_rng(self.seed)
         for row in pixels:  # The surface repeats, which would flatter compression.
             row ^= rng.integers(2, size=width, dtype=np.uint8)
@@ -146,7 +146,7 @@ def length(bench: Bench) -> Checks:
 
 def evaluation(bench: Bench) -> Checks:
     runs = []
-    for tiles in (1, bench.part(40), 10 * bench.part(40)):
+    for tiles in (1, bench.part(20), 10 * bench.part(20)):
         words = "evaluate", "simulator", "--json", "--tiles", tiles, "--seed", bench.seed
         runs.append(run(AOI, *words))
         _show(f"aoi evaluate, {tiles} of the simulator's tiles", runs[-1])
@@ -169,7 +169,7 @@ def training(bench: Bench) -> Checks:
     plan = make_plan(Order(data=data.fingerprint, seed=bench.seed), data, 20, Machine())
     network, architecture = start_networks(plan, data).detector, ARCHITECTURES[plan.architecture]
     lesson = detector_lesson(network, objective_for(network, 0), data, architecture)
-    setting, checkpoint = Setting(steps=bench.part(30) + 1), bench.folder / "detector.pt"
+    setting, checkpoint = Setting(steps=bench.part(20) + 1), bench.folder / "detector.pt"
     train_lesson(lesson, data, 1, checkpoint, lambda done, _: at_s.append(done.seconds), setting)
     _line(f"a training step of {plan.architecture}", float(np.median(np.diff(at_s))))
     yield from ()
@@ -209,7 +209,7 @@ def _upload(web: httpx.Client, path: Path) -> tuple[float, int]:
     return seconds, len(panel["defects"])
 
 
-def _check_inspected(result: dict) -> None:
+def _check_inspected(result: dict[str, Any]) -> None:
     """A refusal is quick, and must not pass for speed."""
     if result["faults"]:
         raise SystemExit(f"an image was not inspected: {result['faults'][0]['message']}")

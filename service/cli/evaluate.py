@@ -76,7 +76,14 @@ def evaluate(
     for loaded, naming in zip(models, namings, strict=True):
         scenes, console = images.scenes(loaded.card.channels), Console(stderr=True)
         with Inspector(loaded, backend) as inspector:
-            shown = track(scenes, "Inspecting", images.size, console=console, transient=True)
+            shown = track(
+                scenes,
+                "Inspecting",
+                images.size,
+                console=console,
+                transient=True,
+                refresh_per_second=2,
+            )
             reports.append(Report(try_model(inspector, shown, naming)))
     ours, other = reports[0], reports[1] if against else None
     flipped = flips(ours.trial, other.trial) if other else []

@@ -1,6 +1,5 @@
 """`aoi replay`"""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -60,7 +59,7 @@ def replay(
         print(report.model_dump_json())
     else:
         _print(report)
-    sys.exit(bool(report.changes))
+    raise typer.Exit(bool(report.changes))
 
 
 def _print(report: "Replay") -> None:
