@@ -7,7 +7,7 @@ from typing import TypeVar
 
 BAND_BYTES = 4 << 20
 """What one job should decode."""
-_AHEAD_BYTES = 16 << 20
+_MOST_AHEAD, _MOST_AHEAD_BYTES = 4, 64 << 20
 
 Band = TypeVar("Band")
 
@@ -20,7 +20,7 @@ def ahead(
     try:
         for job in jobs:
             started.append(pool.submit(job))
-            if len(started) * band_bytes > _AHEAD_BYTES:
+            if len(started) > min(_MOST_AHEAD, _MOST_AHEAD_BYTES // band_bytes):
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
