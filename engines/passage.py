@@ -1,9 +1,11 @@
 """One panel on its way through the pipeline: what is known of it so far."""
 
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,7 +69,7 @@ class Passage:
         self._options, self._thresholds = options, recipe.thresholds or model.card.thresholds
         self.timed, self.deadline = Stopwatch(), Deadline(options.deadline_s, options.in_the_way)
         self.rows = TimedRows(rows, self.timed)
-        self.appearance = Appearance(self.rows, recipe, model.card.appearance)
+        self.appearance = Appearance(self.rows, recipe, model.card.appearance, _on_disk)
         self._tally: Tally | None = None
         self._faults: list[Fault] = []
 
@@ -171,3 +173,10 @@ class Passage:
         level = findings.light_level or None
         sharpness = findings.sharpness if level else None
         return Inspection(result, thumbnail, crops, level, sharpness, self.timed.stage_s)
+
+
+def _on_disk(array: NDArray[Any]) -> NDArray[Any]:
+    """In a file with no name, which goes when the array does."""
+    with tempfile.TemporaryFile() as file:
+        array.tofile(file)
+        return np.asarray(np.memmap(file, array.dtype, "r", shape=array.shape))

@@ -21,7 +21,8 @@ def missing_pieces(
     if not dark.any():
         return missing, frozenset()
     at_edge = grown(~outline.inside, 1)
-    at_edge[[0, -1]] = at_edge[:, [0, -1]] = True
+    at_edge[:, [0, -1]] = True
+    at_edge[[0, -1]] |= ~np.array(survey.cuts)[:, None]
     _, labels, stats, _ = cv2.connectedComponentsWithStats(dark.view(np.uint8))
     rims: set[Defect] = set()
     for label in np.unique(labels[dark & at_edge]).tolist():

@@ -1,7 +1,7 @@
 """The plate's four edges on the dark conveyor, and what is missing from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -62,25 +62,40 @@ def white_margins(survey: Survey) -> Mask:
     return grown(np.tile(columns, (survey.cells.shape[0], 1)), 2)
 
 
-def outline_in_image(survey: Survey) -> Outline:
-    """The plate's outline where there is no ROI to say where it should be.
+def outline_on(survey: Survey, conveyor: float | None) -> Outline | None:
+    """Of a plate on a conveyor of this level, or with None of a surface that has no edges."""
+    return without_edges(survey.cells) if conveyor is None else find_outline(survey, conveyor)
+
+
+def conveyor_in_image(first: Survey, last: Survey) -> float | None:
+    """The conveyor's level, from an image's end sections, where no ROI says that there is one.
 
     A dark border counts as conveyor only if it goes all round, about as wide and as dark on
     opposite sides. Any other may be a cover over the plate, so it is judged as plate.
     """
-    level, region = survey.level, survey.cells.region
-    sides = [percentiles(side, 50)[0] for side in (level[:, 0], level[:, -1], level[0], level[-1])]
+    level, region = first.level, first.cells.region | last.cells.region
+    borders = level[:, 0], level[:, -1], level[0], last.level[-1]
+    sides = [percentiles(side, 50)[0] for side in borders]
     conveyor = min(max(sides[:2]), max(sides[2:]))
-    outline = None
-    if conveyor < DARK_SHARE * percentiles(level, 85)[0]:
-        outline = find_outline(survey, conveyor)
-    if outline:
-        left, top, right, bottom = outline.box
-        across = left - region.left, region.right - right, region.width, *sides[:2]
-        along = top - region.top, region.bottom - bottom, region.height, *sides[2:]
-        if _alike(*across) and _alike(*along):
-            return outline
-    return without_edges(survey.cells)
+    if conveyor >= DARK_SHARE * percentiles(level, 85)[0]:
+        return None
+    if not (plate := whole_outline(first, last, conveyor)):
+        return None
+    left, top, right, bottom = plate.box
+    across = left - region.left, region.right - right, region.width, *sides[:2]
+    along = top - region.top, region.bottom - bottom, region.height, *sides[2:]
+    return conveyor if _alike(*across) and _alike(*along) else None
+
+
+def whole_outline(first: Survey, last: Survey, conveyor: float | None) -> Outline | None:
+    """From the end sections, which may be one. Its maps are those of the first."""
+    head = outline_on(first, conveyor)
+    tail = head if last is first else outline_on(last, conveyor)
+    if not (head and tail):
+        return None
+    left, right = (head.box.left + tail.box.left) // 2, (head.box.right + tail.box.right) // 2
+    box = Box(left, head.box.top, right, tail.box.bottom)
+    return replace(head, box=box, hull=head.hull | tail.hull)
 
 
 def _alike(near_px: float, far_px: float, extent_px: float, *levels: float) -> bool:
@@ -113,7 +128,12 @@ def find_outline(survey: Survey, conveyor: float) -> Outline | None:
         (lambda m: m.T[:, ::-1], region.bottom - CELL_PX - cells.tops[::-1], -along.stop, across),
     )
     middles, corners, bites, on_plate = [], [], [], inside.copy()
-    for turned, starts, first, span in sides:
+    cuts = False, survey.cuts[0], False, survey.cuts[1]
+    for (turned, starts, first, span), cut in zip(sides, cuts, strict=True):
+        if cut:
+            middles.append(0.0)
+            corners.append(0.0)
+            continue
         first %= len(starts)
         near = slice(max(first - _SKEW_CELLS, 0), first + 2 * _SKEW_CELLS)
         edge = _edge(turned(survey.level)[:, near] - conveyor, starts[near], threshold - conveyor)
@@ -123,8 +143,8 @@ def find_outline(survey: Survey, conveyor: float) -> Outline | None:
         turned(on_plate)[:, :reach] &= starts[:reach] >= line[:, None] - 2
         middles.append(line[span].mean())
         corners.append(line[span].min())
-        bites.append((edge, line))
-    for (turned, starts, _, _), (edge, line) in zip(sides, bites, strict=True):
+        bites.append((turned, starts, edge, line))
+    for turned, starts, edge, line in bites:
         # Where the edge stands out from its line, it is a burr, a glint, or all that is left.
         for row in np.flatnonzero(np.abs(edge - line) > CHIP_DEPTH_PX):
             outer, inner = sorted((line[row], edge[row]))

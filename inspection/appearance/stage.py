@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -19,15 +18,16 @@ from inspection.appearance.locating import follow_plate, search_rows
 from inspection.appearance.outline import (
     EDGE_PX,
     Outline,
-    find_outline,
+    conveyor_in_image,
     lit_level,
-    outline_in_image,
+    outline_on,
     white_margins,
-    without_edges,
+    whole_outline,
 )
+from inspection.appearance.sections import Sections
 from inspection.appearance.streaks import find_streaks
 from inspection.appearance.surround import RIM_PX, Surround
-from inspection.appearance.survey import SMALLEST_PX, Survey, bands
+from inspection.appearance.survey import SMALLEST_PX, Spill, Survey, bands
 from inspection.geometry import Box
 from inspection.recipes import Recipe
 from inspection.results import Anomaly, Defect, Fault
@@ -51,7 +51,10 @@ class Findings:
 class Appearance:
     """Call `locate`, then `survey` until every row of the region has been given, then `finish`."""
 
-    def __init__(self, rows: Rows, recipe: Recipe, limits: AppearanceLimits) -> None:
+    def __init__(
+        self, rows: Rows, recipe: Recipe, limits: AppearanceLimits, spill: Spill = np.asarray
+    ) -> None:
+        self._spill = spill
         self._rows, self._recipe, self._limits = rows, recipe, limits
         self._frame = self._region = Box(0, 0, rows.width, rows.height)
         self._surround = Surround(self._frame)
@@ -73,102 +76,119 @@ class Appearance:
             self._region = self._recipe.roi.box
             self._skim(0, self._region.top)
         self._rows.release(self._region.top)
-        return self._survey.cells.region
+        self._sections = Sections(self._region, self._spill)
+        return self._region
 
     def survey(self, band: Box, pixels: Pixels) -> None:
         """Take in the band's rows, at the frame's full width. Any thread, order and overlap."""
         grey = to_grey(pixels)
         self._surround.add(band.top, grey)
-        self._survey.add(band.top, grey)
+        self._sections.add(band.top, grey)
 
     def finish(self, defects: Sequence[Defect]) -> Findings:
         """Judge the panel, less what `defects` explain. May read the rows below the region."""
         if min(self._region.width, self._region.height) < SMALLEST_PX:
             return _failed(Code.NO_PLATE, f"an image must be at least {SMALLEST_PX} px each way")
-        if not self._survey.complete:
+        if not self._sections.complete:
             return _failed(Code.NOT_SURVEYED, "the appearance stage did not see every row")
+        first, last = (self._sections.survey(self._sections.boxes[end]) for end in (0, -1))
         if self._roi:
             self._skim(self._region.bottom, self._frame.bottom)
-            outline = find_outline(self._survey, self._surround.conveyor_level())
-        elif self._recipe.roi:
-            outline = without_edges(self._survey.cells)
+            conveyor: float | None = self._surround.conveyor_level()
         else:
-            outline = outline_in_image(self._survey)
-        if outline is None:
-            return _failed(Code.NO_PLATE, "no plate stands out from the conveyor in the ROI")
+            conveyor = None if self._recipe.roi else conveyor_in_image(first, last)
+        if not (plate := whole_outline(first, last, conveyor)):
+            return _NO_PLATE
+        streaks = tuple(find_streaks(self._surround.conveyor_rows(plate), plate.box))
+        parts = []
+        for survey in self._sections.taken():
+            outline = plate if first is last else outline_on(survey, conveyor)
+            own = [defect for defect in defects if (defect.box_xyxy & survey.cells.region).area]
+            parts.append(
+                self._judged(survey, outline, plate, own, streaks) if outline else _NO_PLATE
+            )
+        return next((part for part in parts if part.faults), None) or _joined(parts, streaks)
 
-        wanted = self._wanted_cells()
-        health = measure_health(self._survey, outline.inside & wanted)
+    def thumbnail(self) -> Grey:
+        """A grey picture of the region, at most 1200 px a side, black where not yet surveyed."""
+        return self._sections.thumbnail()
+
+    def _judged(
+        self,
+        survey: Survey,
+        outline: Outline,
+        plate: Outline,
+        defects: Sequence[Defect],
+        streaks: tuple[Anomaly, ...],
+    ) -> Findings:
+        """One section, whose outline is part of the whole `plate`'s."""
+        wanted = self._wanted_cells(survey)
+        health = measure_health(survey, outline.inside & wanted)
         if health is None:
             return _failed(Code.NO_PLATE, "too little of a plate is in the image to judge it")
         lit = lit_level(outline.conveyor_level, health.dim_level)
         faults = [*judge_health(health, self._limits.health, self._recipe.imaging)][:1]
-        faults += self._misplaced(outline, lit)
-        faults = faults or [*self._blank(outline)]
-        anomalies = [*find_streaks(self._surround.conveyor_rows(outline), outline.box)]
+        faults += self._misplaced(outline.box.width, plate.box.height, lit)
         # On an image that is not sound, every further finding would be an echo of the fault.
+        if faults := faults or [*self._blank(survey, outline)]:
+            return Findings(streaks, tuple(faults), health.level, health.sharpness)
+
         rims: frozenset[Defect] = frozenset()
-        if not faults:
-            if self._limits.straight_edges:
-                missing, rims = missing_pieces(self._survey, outline, wanted, defects)
-                outline = replace(outline, chipped=outline.chipped | missing)
-            defects = [defect for defect in defects if defect not in rims]
-            on_plate = [*self._on_plate(outline, wanted, defects, streaks=anomalies)]
-            # A defect gives way only to a finding that keeps the panel from being OK.
-            rims = rims if on_plate else frozenset()
-            anomalies += on_plate
-            anomalies += (anomaly("stray_object", b) for b in self._surround.strays(outline, lit))
-        return Findings(tuple(anomalies), tuple(faults), health.level, health.sharpness, rims)
-
-    def thumbnail(self) -> Grey:
-        """A grey picture of the region, at most 1200 px a side, black where not yet surveyed."""
-        return self._survey.thumbnail()
-
-    @cached_property
-    def _survey(self) -> Survey:
-        """Made by `locate`, once the region is known and before any other thread needs it."""
-        return Survey(self._region)
+        if self._limits.straight_edges:
+            missing, rims = missing_pieces(survey, outline, wanted, defects)
+            outline = replace(outline, chipped=outline.chipped | missing)
+        defects = [defect for defect in defects if defect not in rims]
+        anomalies = [*self._on_plate(survey, outline, wanted, defects, streaks)]
+        # A defect gives way only to a finding that keeps the panel from being OK.
+        rims = rims if anomalies else frozenset()
+        anomalies += (anomaly("stray_object", box) for box in self._surround.strays(plate, lit))
+        return Findings(tuple(anomalies), (), health.level, health.sharpness, rims)
 
     def _skim(self, top: int, bottom: int) -> None:
         for first, grey in bands(self._rows, top, bottom):
             self._surround.add(first, grey)
 
-    def _wanted_cells(self) -> Mask:
-        cells = self._survey.cells
+    def _wanted_cells(self, survey: Survey) -> Mask:
+        cells = survey.cells
         wanted = np.ones(cells.shape, np.bool_)
         if self._limits.white_margins:
-            wanted &= ~white_margins(self._survey)
+            wanted &= ~white_margins(survey)
         for area in self._recipe.ignored:
             wanted[cells.touching(area.in_pixels(self._region, self._recipe.mm_per_px))] = False
         return wanted
 
-    def _misplaced(self, outline: Outline, lit: float) -> Iterator[Fault]:
+    def _misplaced(self, found_width: int, found_height: int, lit: float) -> Iterator[Fault]:
         if not self._roi:
             return
-        plate, found = self._recipe.plate, outline.box
+        plate = self._recipe.plate
         width, height = plate.size_in(self._roi)
         if sides := self._surround.overhangs(lit):
             yield Code.PLATE_OUTSIDE.fault(
                 f"the plate goes on beyond the ROI ({', '.join(sides)}): "
                 "it is too large for this recipe, too far shifted, or turned"
             )
-        elif max(abs(found.width - width), abs(found.height - height)) > plate.tolerance_px:
+        elif max(abs(found_width - width), abs(found_height - height)) > plate.tolerance_px:
             yield Code.PLATE_SIZE.fault(
-                f"the plate measures {found.width} x {found.height} px, not {width} x {height}"
+                f"the plate measures {found_width} x {found_height} px, not {width} x {height}"
             )
 
-    def _blank(self, outline: Outline) -> Iterator[Fault]:
+    def _blank(self, survey: Survey, outline: Outline) -> Iterator[Fault]:
         if self._limits.blank_rows:
             return
-        if blanks := blank_rows(self._survey, outline):
+        if blanks := blank_rows(survey, outline):
             count = sum(bottom - top for top, bottom in blanks)
             yield Code.BLANK_ROWS.fault(f"blank rows from row {blanks[0][0]} on: {count} in all")
 
     def _on_plate(
-        self, outline: Outline, wanted: Mask, defects: Sequence[Defect], streaks: Sequence[Anomaly]
+        self,
+        survey: Survey,
+        outline: Outline,
+        wanted: Mask,
+        defects: Sequence[Defect],
+        streaks: Sequence[Anomaly],
     ) -> Iterator[Anomaly]:
-        cells = self._survey.cells
-        excess = residuals(self._survey, outline.inside & wanted)
+        cells = survey.cells
+        excess = residuals(survey, outline.inside & wanted)
         open_cells = wanted & ~explained_cells(defects, cells, excess)
         for streak in streaks:
             open_cells[cells.touching(streak.box_xyxy.grown(EDGE_PX))] = False
@@ -179,3 +199,24 @@ class Appearance:
 
 def _failed(code: Code, message: str) -> Findings:
     return Findings(faults=(code.fault(message),))
+
+
+_NO_PLATE = _failed(Code.NO_PLATE, "no plate stands out from the conveyor in the ROI")
+
+
+def _joined(parts: Sequence[Findings], streaks: tuple[Anomaly, ...]) -> Findings:
+    """Of sound sections. What two of them saw is one anomaly."""
+    anomalies = list(parts[0].anomalies)
+    for part in parts[1:]:
+        for new in part.anomalies:
+            box = new.box_xyxy
+            for old in [a for a in anomalies if a.kind == new.kind and (a.box_xyxy & box).area]:
+                anomalies.remove(old)
+                box |= old.box_xyxy
+            anomalies.append(anomaly(new.kind, box))
+    return Findings(
+        anomalies=(*streaks, *anomalies),
+        light_level=float(np.median([part.light_level for part in parts])),
+        sharpness=min(part.sharpness for part in parts),
+        rims=frozenset().union(*(part.rims for part in parts)),
+    )

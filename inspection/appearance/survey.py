@@ -1,11 +1,12 @@
 """The one pass over a region's pixels."""
 
 import math
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Callable, Iterator
+from typing import Any, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from inspection.appearance.cells import (
     CELL_PX,
@@ -28,12 +29,17 @@ _BAND_ROWS = 256
 _HALF_CELL_PX = CELL_PX // 2
 _SAMPLE_RUNS, _SAMPLE_RUN_PX = 8, 16
 
+Spill = Callable[[NDArray[Any]], NDArray[Any]]
+"""Gives an equal array that takes no memory until it is read."""
+
 
 class Survey:
     """What is kept of a region. `add` may run on several threads: each writes to its own slabs."""
 
-    def __init__(self, region: Box) -> None:
+    def __init__(self, region: Box, cuts: tuple[bool, bool] = (False, False)) -> None:
         self.cells = Cells(region)
+        self.cuts = cuts
+        """Whether the surface goes on above the region, and below it."""
         self.level: Floats = np.zeros(self.cells.shape, np.float32)
         """Each cell's mean grey level."""
         self.variance: Floats = np.zeros(self.cells.shape, np.float32)
@@ -65,6 +71,11 @@ class Survey:
             for box in self._planned.get(slab, ()):
                 self.probes[box] = measure_probe(pixels[:, box.left - left : box.right - left])
             self._measured.add(slab)
+
+    def put_away(self, spill: Spill) -> None:
+        """Once it is complete."""
+        maps = self.level, self.variance, self.row_samples, self._picture
+        self.level, self.variance, self.row_samples, self._picture = map(spill, maps)
 
     def thumbnail(self) -> Grey:
         region = self.cells.region
