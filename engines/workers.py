@@ -11,6 +11,9 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
+_AHEAD = 4
+"""Items begun for each thread, so that a slow one at the head stalls no other."""
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -27,7 +30,7 @@ def in_order(
     with ThreadPoolExecutor(at_once, thread_name_prefix="image") as pool:
         for item in items:
             shares = may_share(item)
-            while len(started) >= (at_once if shares else 1):
+            while len(started) >= (_AHEAD * at_once if shares else 1):
                 yield started.popleft().result()
             if shares:
                 started.append(pool.submit(job, item))

@@ -60,7 +60,7 @@ def compiled(path: Path, form: Form) -> list[Part]:
         for piece, settings in zip(pieces, _settings(form), strict=False):
             _core().compile_model(piece, "CPU", settings).export_model(content := io.BytesIO())
             parts.append(Part(content.getvalue(), settings))
-    except RuntimeError as error:
+    except (RuntimeError, KeyError) as error:
         raise BackendError(f"OpenVINO cannot load {path}: {error}") from error
     return parts
 

@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engines.backends.compiling import DECODED_AT_ONCE, Form, Part, compiled_or_cached
-from engines.model import Model
+from engines.backends.protocol import BackendError
+from engines.model import DETECTOR, OUTLINER, Model
 from inspection.rows import Pixels
+
+_SCREEN_CELL_PX = 16
 
 
 class CpuNetwork:
@@ -21,6 +24,8 @@ class CpuNetwork:
         with ThreadPoolExecutor(threads) as pool:
             for lane in pool.map(_Lane, [parts] * threads):
                 self._free.put(lane)
+        self.shape = lane.shape
+        """Of its whole output for a window."""
 
     def __call__(self, window: Pixels, least_score: float = 0) -> NDArray[np.float32]:
         """A small window is padded with black.
@@ -41,7 +46,9 @@ class _Lane:
         self._network, *decoders = map(Part.new_request, parts)
         self._pixels = self._network.get_input_tensor().data[0]
         self._decoder = next(iter(decoders), None)
+        self.shape = tuple(self._network.output_tensors[0].shape)[1:]
         if self._decoder:
+            self.shape = self.shape[0], self._decoder.output_tensors[0].shape[2]
             for index, tensor in enumerate(self._network.output_tensors):
                 self._decoder.set_input_tensor(index, tensor)
 
@@ -67,4 +74,8 @@ def load_network(model: Model, file: str, size_px: int, threads: int) -> CpuNetw
     """One of a model's networks, in the precision that its card allows."""
     form = Form(size_px, model.card.channels, model.card.int8_ranges.get(file))
     parts = compiled_or_cached(model.folder / file, model.card.sha256[file], form)
-    return CpuNetwork(parts, threads)
+    network = CpuNetwork(parts, threads)
+    side = size_px if file == OUTLINER else size_px // _SCREEN_CELL_PX
+    if network.shape != ((*network.shape[:1], 6) if file == DETECTOR else (side, side)):
+        raise BackendError(f"{model.folder / file} is another network: it gives {network.shape}")
+    return network

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 
 import numpy as np
@@ -13,7 +14,7 @@ from engines.backends.compiling import Form, compiled, compiled_or_cached, read_
 from engines.backends.cpu_network import CpuNetwork, load_network
 from engines.backends.protocol import BackendError, select_candidates
 from engines.backends.runtime import openvino
-from engines.model import BUNDLED, DETECTOR, OUTLINER, SCREEN, load_model
+from engines.model import BUNDLED, DETECTOR, OUTLINER, SCREEN, Model, load_model
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +91,15 @@ def test_a_processor_with_only_avx2_finds_the_same_defects():
     here, limited = defects(), defects(*ONLY_AVX2)
     assert [kind for kind, _ in limited] == [kind for kind, _ in here] != []
     np.testing.assert_allclose([box for _, box in limited], [box for _, box in here], atol=2)
+
+
+def test_a_network_in_anothers_place_is_refused(model, tmp_path):
+    shutil.copy(BUNDLED / OUTLINER, tmp_path / SCREEN)
+    card = model.card.model_copy(update={"sha256": {SCREEN: model.card.sha256[OUTLINER]}})
+    with pytest.raises(BackendError, match=r"screen\.onnx is another network"):
+        load_network(Model(tmp_path, card), SCREEN, 64, 1)
+
+
+def test_ranges_for_a_layer_that_is_not_there_are_refused():
+    with pytest.raises(BackendError, match="cannot load"):
+        compiled(BUNDLED / SCREEN, Form(64, 1, {"absent": (0, 1)}))
