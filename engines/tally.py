@@ -51,7 +51,7 @@ class Tally:
         self._candidates = Candidates(least_kept(model.card.thresholds))
         self._grid, self._model, self._thresholds = grid, model, thresholds
         self._deadline, self.crops = deadline, crops
-        self._strip, self._tracer = Strip(), Tracer(grid.region, outliner, self._check_time)
+        self._strip, self._tracer = Strip(), Tracer(grid.region, outliner)
         self._detections: list[Detection] = []
         self._rows = self._tiles = self._to_detector = self._overflowed = self._listed = 0
 
@@ -66,7 +66,7 @@ class Tally:
         self._strip.extend(band.box, band.pixels, keep_rows=max(self._grid.tile_px, WINDOW_PX))
         self.crops.cut(self._strip, (d for d in found if d.score >= self._thresholds.review))
         outlined = (d.box for d in found if d.kind in self._model.outlined_kinds)
-        self._tracer.trace(self._strip, outlined)
+        self._tracer.trace(self._strip, outlined, self._check_time)
         self._keep_time_back()
         self._rows = band.box.bottom - self._grid.region.top
         if self._listed > MAX_DETECTIONS:

@@ -37,11 +37,8 @@ _Block = tuple[int, int]
 class Tracer:
     """Collects the outlines of one panel."""
 
-    def __init__(
-        self, region: Box, outliner: Outliner, check: Callable[[], None] = lambda: None
-    ) -> None:
-        """`check` is called between small steps, and may raise to end the work."""
-        self._region, self._outliner, self._check = region, outliner, check
+    def __init__(self, region: Box, outliner: Outliner) -> None:
+        self._region, self._outliner = region, outliner
         self._wanted: set[_Block] = set()
         self._done: set[_Block] = set()
         self.pieces: list[Outline] = []
@@ -50,11 +47,13 @@ class Tracer:
         """Of all pieces."""
         self._in_block: defaultdict[_Block, list[Outline]] = defaultdict(list)
 
-    def trace(self, strip: Strip, boxes: Iterable[Box]) -> None:
+    def trace(
+        self, strip: Strip, boxes: Iterable[Box], check: Callable[[], None] = lambda: None
+    ) -> None:
         """Outline what lies in the boxes and follow it as far as the strip reaches.
 
         What runs on below the strip is taken up by the next call. What runs on above it is marked
-        as cut off.
+        as cut off. `check` is called between small steps, and may raise to end the work.
         """
         for box in boxes:
             self._want(box)
@@ -64,7 +63,7 @@ class Tracer:
             windows = [self._window(block) for block in ready]
             covers = self._outliner([strip.cut(window) for window in windows])
             for block, window, cover in zip(ready, windows, covers, strict=True):
-                self._check()
+                check()
                 part = _box(block) & self._region
                 left, top, right, bottom = part.moved(-window.left, -window.top)
                 for piece in _pieces(cover[top:bottom, left:right], part[:2], _LEAST_COVER):
