@@ -73,6 +73,8 @@ class TiffRaster:
             raise InputError("the file's first image is only a preview; save the full one alone")
         if page.dtype is None or page.dtype.kind not in "ub" or page.bitspersample > 16:
             raise InputError(f"the samples are {page.dtype}; save them as 8 or 16 bits, unsigned")
+        if page.photometric == PHOTOMETRIC.RGB and page.samplesperpixel < 3:
+            raise InputError("the file is damaged: it claims colour, but has under three samples")
         segments = Segments(page)
         check_size(page.imagewidth, page.imagelength, 0 if page.is_final else segments.least_bytes)
         segments.check_count()
