@@ -15,17 +15,16 @@ Score = Annotated[float, Field(gt=0, le=1)]
 MOST_BANDS = 32
 MOST_ZONES_ON_ONE_SPOT = 16
 _LEAST_MM_PER_PX, _MOST_MM_PER_PX, _MOST_MM = 1e-6, 1e3, 1e9
-_MOST_PX = 1 << 53
 _MOST_CHARACTERS = 256
 
 
 class Roi(Record):
     """The plate's place in the frame, in pixels."""
 
-    left: int = Field(ge=0, le=_MOST_PX)
-    top: int = Field(ge=0, le=_MOST_PX)
-    width: int = Field(gt=0, le=_MOST_PX)
-    height: int = Field(gt=0, le=_MOST_PX)
+    left: NonNegativeInt
+    top: NonNegativeInt
+    width: PositiveInt
+    height: PositiveInt
 
     @property
     def box(self) -> Box:

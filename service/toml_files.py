@@ -2,13 +2,14 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from camera.files.text import read_text
-from inspection.parsing import MAX_NESTING, TOO_DEEP, Parsed, check_shape
+from inspection.parsing import MAX_NESTING, TOO_DEEP, TOO_MANY_DIGITS, Parsed, check_shape
 from inspection.records import InputError, explain
 
 MAX_BYTES = 1 << 20
@@ -40,8 +41,16 @@ def _parsed(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"it is not valid TOML: {error}") from error
+        raise InputError(f"it is not valid TOML: {error}{_lookalike(text, str(error))}") from error
     except RecursionError as error:
         raise InputError(TOO_DEEP) from error
     except ValueError as error:
-        raise InputError("it holds a number of thousands of digits") from error
+        raise InputError(TOO_MANY_DIGITS) from error
+
+
+def _lookalike(text: str, error: str) -> str:
+    """Names a no-break space or a full-width comma, which an editor shows as the plain one."""
+    if not (place := re.search(r"line (\d+), column (\d+)\)$", error)):
+        return ""
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    return "" if found.isascii() else f": it has a {unicodedata.name(found, 'strange character')}"

@@ -19,6 +19,7 @@ def load_recipe(name_or_file: str) -> Recipe:
     if not os.path.lexists(path):
         raise InputError(
             f"there is no recipe {name_or_file!r}: give a TOML file or one of {', '.join(built_in)}"
+            "; for one saved in the console, first run `aoi recipe export NAME --out FILE.toml`"
         )
     return _load(path)
 

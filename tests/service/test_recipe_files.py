@@ -32,13 +32,14 @@ def test_a_file_from_windows_is_the_same_recipe(tmp_path):
             "gate: box_mm is in millimetres",
         ),
         (b"min_spacing_mm = 1,5", "line 1"),
+        ("min_spacing_mm =\xa01".encode(), "column 17.: it has a NO-BREAK SPACE"),
         (b"min_spacing_mm = nan", "min_spacing_mm: Input should be a finite number"),
         (b"thresholds = {review = 0.9, reject = 0.5}", "must not be above reject"),
         ("name = '划痕'".encode("gbk"), "not UTF-8"),
         (b"a = " + b"[" * 5000, "nested more than 32 deep"),
         (b"#" * (1 << 21), "larger than the limit"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_wrong_recipe_names_its_cause(tmp_path, content, message):
     (tmp_path / "r.toml").write_bytes(content)

@@ -11,7 +11,7 @@ from xml.parsers import expat
 import yaml
 
 from camera.files.text import read_text
-from inspection.parsing import MAX_NESTING, TOO_DEEP, levels
+from inspection.parsing import MAX_NESTING, TOO_DEEP, TOO_MANY_DIGITS, levels
 from inspection.records import InputError
 from training.data.problems import LabelError, Place
 
@@ -103,7 +103,7 @@ class JsonFile:
         except RecursionError as error:
             raise InputError(TOO_DEEP) from error
         except ValueError as error:
-            raise InputError("it holds a number of thousands of digits") from error
+            raise InputError(TOO_MANY_DIGITS) from error
         for _ in levels(self.value):
             pass
 
