@@ -3,26 +3,31 @@
 import itertools
 import json
 import os
+import re
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
+from benchmarks.bad_clients import connect, head, wrong_json
 from benchmarks.command import AOI
 from benchmarks.serving import serving
 from service.store.database import Database
 from service.store.search import Search
 from service.web.access import host_name
 from service.web.event_routes import MOST_STREAMS
-from service.web.upload_routes import MOST_UPLOADS
+from service.web.upload_routes import LARGE_BYTES, MOST_UPLOADS
+from tests.fuzzing import ODD, rounds
 from tests.scenery import dot, plate
 from tests.service.sample_panels import eventually, record
 from tests.service.test_serve import png
 
+BODIES = wrong_json()
 NIGHT = {"since": "2025-01-01T22:00:00+08:00", "until": "2025-01-02T14:00:00+08:00"}
 
 
@@ -104,16 +109,57 @@ def test_lasting_requests_are_limited_and_give_their_places_back(web, method, pa
         with web.stream(method, f"{path}?unknown=1") as response:
             return response.status_code
 
-    head = (
-        f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {9 * (method == 'POST')}"
-    )
-    head += f"\r\nAuthorization: {web.headers['Authorization']}\r\n\r\n"
+    length, token = f"Content-Length: {9 * (method == 'POST')}", web.headers["Authorization"]
+    request = head(f"{method} {path}", length, f"Authorization: {token}")
     with ExitStack() as sockets:
         for _ in range(most + 1):
-            address = web.base_url.host, web.base_url.port
-            sockets.enter_context(socket.create_connection(address)).sendall(head.encode())
+            sockets.enter_context(connect(web.base_url.port)).sendall(request)
         eventually(lambda: status() == 429)
     eventually(lambda: status() == 422)
+
+
+def test_slow_senders_do_not_hold_up_another_upload(web):
+    token = f"Authorization: {web.headers['Authorization']}"
+    with ExitStack() as sockets:
+        for _ in range(3):
+            slow = sockets.enter_context(connect(web.base_url.port))
+            slow.sendall(head("POST /api/v1/panels", token, "Content-Length: 9") + b"x")
+        eventually(lambda: len(list(web.data_dir.glob("upload-*"))) == 3)
+        for size in (1, LARGE_BYTES + 999_999):
+            assert web.post("/api/v1/panels", content=bytes(size)).json()["verdict"] == "ERROR"
+        assert len(list(web.data_dir.glob("upload-*"))) == 3
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_a_costly_json_body_gets_a_short_refusal_and_is_not_read_without_the_token(web, name):
+    body, refusal = BODIES[name]
+    post = partial(web.post, "/api/v1/recipes/replay", content=body.replace(b"small", b"lgp-17"))
+    reply = post(headers={"Content-Type": "application/json"})
+    assert re.search(refusal, f"{reply.status_code} {reply.text}")
+    assert len(reply.content) < 20_000
+    assert post(headers={"Authorization": ""}).status_code == 401
+
+
+def test_fuzzed_queries_and_cursors_are_answered_or_refused(web):
+    times = [
+        f"{day}T{at}"
+        for day in ("0001-01-01", "1969-12-31", "2025-01-02", "9999-12-31")
+        for at in ("00:00:00+23:59", "23:59:59.999999-23:59")
+    ]
+    paths = web.get("/openapi.json").json()["paths"]
+    asked = {path: ways["get"].get("parameters") for path, ways in paths.items() if "get" in ways}
+    asked = {path: given for path, given in asked.items() if given and "events" not in path}
+    for rng in rounds(100, "queries"):
+        path, query = rng.choice(list(asked)), {}
+        for given in rng.sample(parameters := asked[path], len(parameters)):
+            usual = given["schema"].get("enum") or ["1", "9" * 18, "NG", "lgp-17"]
+            usual = times if given["name"] in ("since", "until") else usual
+            value = rng.choice(rng.choice([ODD, usual, usual]))[:2000]
+            if given["in"] == "path":
+                path = path.replace(f"{{{given['name']}}}", quote(value, safe=""))
+            elif len(query) < rng.randint(1, 3):
+                query[given["name"]] = value
+        assert web.get(path, params=query).status_code < 500, (path, query)
 
 
 def test_only_allowed_hosts_are_served_and_they_need_the_token(web):

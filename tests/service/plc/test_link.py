@@ -14,6 +14,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks import bad_clients
+from benchmarks.bad_clients import READ_STATUS
 from benchmarks.command import AOI
 from benchmarks.handshake import FAULTS, run_parts
 from benchmarks.rig import PATIENCE_S, Rig, is_bad
@@ -21,12 +23,12 @@ from benchmarks.scraping import value
 from service.cli import app
 from service.config import Config
 from service.plc.registers import CONTROL, RECIPE, Control, Error, Status
+from tests.fuzzing import EFFORT, rounds
 from tests.service.sample_panels import eventually
 
 DOC = (Path(__file__).parents[3] / "docs" / "plc.md").read_text()
 GOOD, BAD = (next(f"P{n}" for n in range(99) if is_bad(f"P{n}") == bad) for bad in (False, True))
 ROI = "roi = { left = 200, top = 400, width = 640, height = 640 }\n"
-READ_STATUS = bytes.fromhex("0001 0000 0006 01 03 0064 0001")
 FLAGS = Status.MISSED_TRIGGER | Status.OVERRUN
 
 
@@ -183,18 +185,45 @@ def test_a_request_that_the_map_does_not_allow_gets_an_exception(rig, pdu, reply
     assert rig.plc.look().answer.verdict is None
 
 
-def test_malformed_frames_leave_the_part_in_flight_alone(rig):
-    rng, request = random.Random(1), rig.trigger(GOOD)
-    for _ in range(80):
-        body = bytes([1, rng.choice([1, 3, 8, 15, 20, 21, 24, 43])]) + rng.randbytes(
-            rng.randrange(9)
-        )
-        framed = bytes([0, 1, 0, 0, 0, len(body)]) + body
-        with socket.create_connection(("127.0.0.1", rig.link.port)) as peer:
-            peer.sendall(rng.choice([framed, framed[:-1], rng.randbytes(300)]))
+def test_fuzzed_frames_leave_the_part_in_flight_alone(rig):
+    port, request = rig.link.port, rig.trigger(GOOD)
+    assert "next is answered" in bad_clients.wrong_requests(port, random.Random(1), 100 * EFFORT)
+    for frames in (b"GET / HTTP/1.1", b"\0\1\0\0\xff\xff\1\3", READ_STATUS * 9999):
+        assert bad_clients.modbus(port, frames) == "closed"
+    assert bad_clients.cut_write(port) == "the register holds 0"
     assert rig.result(request).verdict == "OK"
-    assert exchange(rig, READ_STATUS)[7] == 3
     assert "Traceback" not in "".join(rig.printed)
+
+
+def test_fuzzed_part_ids_come_back_as_they_were_sent(rig):
+    pieces = [
+        b"A",
+        b" ",
+        b"\0",
+        b"\r\n",
+        b"\x1b[2J",
+        b"\xff",
+        b"\xed\xa0\x80",
+        "板".encode(),
+        b"%s",
+    ]
+    for rng in rounds(4, "part IDs"):
+        some = rng.sample(pieces, 3)
+        part_id, lot = (b"".join(rng.choices(some, k=rng.choice([2, 64])))[:n] for n in (64, 32))
+        answer = rig.plc.inspect(replace(rig.plc.request("", 1), part_id=part_id, lot=lot))
+        assert answer.part_id == part_id.rstrip(b"\0")
+        assert answer.error in (Error.NONE, Error.BAD_REQUEST)
+        assert record(rig, answer)["verdict"] == answer.verdict
+    assert "\x1b" not in "".join(rig.printed)
+
+
+def test_connections_that_a_peer_forgets_never_lock_the_plc_out(rig):
+    with bad_clients.connect(rig.link.port) as working:
+        working.sendall(READ_STATUS)
+        assert working.recv(300)[7] == 3
+        assert "'served'" in bad_clients.crowd(rig.link.port, 110, b"", READ_STATUS)
+        working.sendall(READ_STATUS)
+        assert working.recv(300)[7] == 3
 
 
 def test_a_second_station_cannot_have_the_data_folder(rig):
