@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from fastapi import HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
@@ -12,8 +12,10 @@ from starlette.types import Message
 
 from inspection.parsing import check_shape
 from service.toml_files import MAX_BYTES
-from service.web.access import bearer_of, may_change
-from service.web.refusals import refusing
+from service.web.access import bearer_of, may_change, may_read
+from service.web.refusals import refusals, refusing
+
+changing = [Depends(may_change)]
 
 _MOST_ERRORS = 20
 
@@ -58,3 +60,13 @@ def _giving(body: bytes) -> Callable[[], Awaitable[Message]]:
         return {"type": "http.request", "body": body}
 
     return receive
+
+
+def json_router() -> APIRouter:
+    """All of its routes count as reading. One that changes anything adds `changing`."""
+    return APIRouter(
+        prefix="/api/v1",
+        dependencies=[Depends(may_read)],
+        responses=refusals(401),
+        route_class=JsonRoute,
+    )

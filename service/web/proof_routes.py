@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fastapi import APIRouter, Depends, HTTPException
+from fastapi import HTTPException
 
 from camera.feed import SourceDownError
 from inspection.records import InputError, Record
@@ -11,12 +11,11 @@ from service.proof.golden import Listing, UnknownPlateError
 from service.proof.plates import GoldenPlate, Registration
 from service.proof.report import ProofReport, report_of
 from service.proof.sensitivity import Clearable
-from service.web.access import TheStation, may_change, may_read
-from service.web.json_bodies import JsonRoute
+from service.web.access import TheStation
+from service.web.json_bodies import changing, json_router
 from service.web.refusals import refusals, refusing
 
-router = APIRouter(prefix="/api/v1", responses=refusals(401), route_class=JsonRoute)
-_READ, _CHANGE = [Depends(may_read)], [Depends(may_change)]
+router = json_router()
 
 
 class Clearing(Record):
@@ -31,13 +30,13 @@ def _known() -> Iterator[None]:
         raise HTTPException(404, str(error)) from error
 
 
-@router.get("/proof", dependencies=_READ)
+@router.get("/proof")
 def proof(station: TheStation) -> ProofReport:
     """How well painted defects are found under the line's recipe, and the screen's audit."""
     return report_of(station.prover.sensitivity, station.changeover.current.recipe)
 
 
-@router.post("/proof/clear", dependencies=_CHANGE, responses=refusals(400, 413, 503))
+@router.post("/proof/clear", dependencies=changing, responses=refusals(400, 413, 503))
 def clear(station: TheStation, clearing: Clearing) -> ProofReport:
     """Trust the screen again, end the alarm, or learn anew what is usual."""
     with refusing():
@@ -46,12 +45,12 @@ def clear(station: TheStation, clearing: Clearing) -> ProofReport:
     return proof(station)
 
 
-@router.get("/golden", dependencies=_READ)
+@router.get("/golden")
 def golden_plates(station: TheStation) -> Listing:
     return station.prover.golden.listing()
 
 
-@router.post("/golden", status_code=201, dependencies=_CHANGE, responses=refusals(400, 413, 503))
+@router.post("/golden", status_code=201, dependencies=changing, responses=refusals(400, 413, 503))
 def register(station: TheStation, given: Registration) -> GoldenPlate:
     """Make the plate of a stored panel a golden one."""
     with refusing():
@@ -67,7 +66,7 @@ def register(station: TheStation, given: Registration) -> GoldenPlate:
 
 
 @router.delete(
-    "/golden/{name}", status_code=204, dependencies=_CHANGE, responses=refusals(404, 503)
+    "/golden/{name}", status_code=204, dependencies=changing, responses=refusals(404, 503)
 )
 def remove(station: TheStation, name: str) -> None:
     """Its failed check, if any, no longer withholds Ready."""
@@ -76,7 +75,10 @@ def remove(station: TheStation, name: str) -> None:
 
 
 @router.post(
-    "/golden/{name}/check", status_code=202, dependencies=_CHANGE, responses=refusals(404, 409, 503)
+    "/golden/{name}/check",
+    status_code=202,
+    dependencies=changing,
+    responses=refusals(404, 409, 503),
 )
 def check(station: TheStation, name: str, scan: bool = False) -> Listing:
     """Take the next plate on the line for this one. With `scan`, trigger the camera too."""
@@ -100,7 +102,7 @@ def check(station: TheStation, name: str, scan: bool = False) -> Listing:
 
 
 @router.delete(
-    "/golden/{name}/check", status_code=204, dependencies=_CHANGE, responses=refusals(404)
+    "/golden/{name}/check", status_code=204, dependencies=changing, responses=refusals(404)
 )
 def cancel(station: TheStation, name: str) -> None:
     with _known():

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi import Depends, HTTPException, Query, Response
 from pydantic import Field
 
 from engines.card import ClassCard
@@ -17,21 +17,15 @@ from service.store import recipe_versions
 from service.store.recipe_versions import RecipeVersion, Source
 from service.store.signatures import Author, Remark
 from service.store.tables import microseconds
-from service.web.access import TheStation, may_change, may_read
-from service.web.json_bodies import JsonRoute
+from service.web.access import TheStation
+from service.web.json_bodies import changing, json_router
 from service.web.limits import at_most
 from service.web.panel_routes import ThePanel
 from service.web.refusals import refusals, refusing
 
 MOST_VERSIONS = 200
 
-router = APIRouter(
-    prefix="/api/v1",
-    dependencies=[Depends(may_read)],
-    responses=refusals(401),
-    route_class=JsonRoute,
-)
-_changing = [Depends(may_change)]
+router = json_router()
 _Version = Annotated[int, Field(ge=1, lt=1 << 31)]
 
 
@@ -116,7 +110,7 @@ def get_recipe_of_panel(station: TheStation, panel: ThePanel) -> RecipeVersion:
 
 @router.post(
     "/recipes/replay",
-    dependencies=[*_changing, Depends(at_most(2, "replays"))],
+    dependencies=[*changing, Depends(at_most(2, "replays"))],
     responses=refusals(400, 413, 429, 503),
 )
 async def preview(
@@ -130,14 +124,14 @@ async def preview(
         return await replay_apart(job)
 
 
-@router.post("/recipes/versions", dependencies=_changing, responses=refusals(400, 409, 413, 503))
+@router.post("/recipes/versions", dependencies=changing, responses=refusals(400, 409, 413, 503))
 def save(station: TheStation, edit: Edit) -> RecipeVersion:
     """Put a new version in force, from the next panel on."""
     return _save(station, edit.recipe, "edit", edit)
 
 
 @router.post(
-    "/recipes/rollback", dependencies=_changing, responses=refusals(400, 404, 409, 413, 503)
+    "/recipes/rollback", dependencies=changing, responses=refusals(400, 404, 409, 413, 503)
 )
 def roll_back(station: TheStation, given: Rollback) -> RecipeVersion:
     """Put an earlier version's values in force again, as a new version."""

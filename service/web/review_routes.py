@@ -3,7 +3,7 @@
 import json
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
@@ -11,19 +11,13 @@ from service.store import reviews
 from service.store.data_set import export_data_set
 from service.store.reviews import NewDecision, NewMark, QueueSearch, Review
 from service.store.summaries import SummaryPage, summaries_of
-from service.web.access import TheStation, may_change, may_read
+from service.web.access import TheStation
 from service.web.exports import exporting, paced
-from service.web.json_bodies import JsonRoute
+from service.web.json_bodies import changing, json_router
 from service.web.panel_routes import ThePanel
 from service.web.refusals import refusals, refusing
 
-router = APIRouter(
-    prefix="/api/v1",
-    dependencies=[Depends(may_read)],
-    responses=refusals(401),
-    route_class=JsonRoute,
-)
-_changing = [Depends(may_change)]
+router = json_router()
 
 
 class Queue(SummaryPage):
@@ -50,7 +44,7 @@ def get_review(station: TheStation, panel: ThePanel) -> Review:
     return reviews.review_of(station.database, panel.id)
 
 
-@router.post("/panels/{id}/marks", dependencies=_changing, responses=refusals(400, 404, 413, 503))
+@router.post("/panels/{id}/marks", dependencies=changing, responses=refusals(400, 404, 413, 503))
 def mark(station: TheStation, panel: ThePanel, given: NewMark) -> Review:
     """Say what one defect is. Earlier marks stay on record."""
     with refusing():
@@ -59,7 +53,7 @@ def mark(station: TheStation, panel: ThePanel, given: NewMark) -> Review:
 
 
 @router.post(
-    "/panels/{id}/decisions", dependencies=_changing, responses=refusals(400, 404, 413, 503)
+    "/panels/{id}/decisions", dependencies=changing, responses=refusals(400, 404, 413, 503)
 )
 def decide(station: TheStation, panel: ThePanel, given: NewDecision) -> Review:
     """Confirm or override a verdict. The panel's own record does not change."""
