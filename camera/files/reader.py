@@ -22,7 +22,8 @@ from inspection.rows import Pixels
 _SCAN_ROWS = 512
 _MOST_IN_14_BITS = (1 << 14) - 1
 
-logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # What matters of it becomes an error.
+for _decoder in ("tifffile", "imagecodecs"):  # What matters of their warnings becomes an error.
+    logging.getLogger(_decoder).setLevel(logging.CRITICAL)
 
 
 class FileRows:
