@@ -28,10 +28,11 @@ _NETWORKS = {
 }
 _WIDTHS = {"ayolov5s": 0.5, "multinet": 1}
 _NARROW = 0.25
+_TIMES_AS_LONG = {"sparse-rcnn-18": 3}
 
 
 def main(
-    minutes: float = 20,
+    minutes: float = 10,
     at_once: AtOnceOption = 1,
     models: ModelsOption = MODELS / "networks",
     only: Annotated[str, typer.Option(help="Runs whose name holds this.")] = "",
@@ -41,7 +42,10 @@ def main(
         Trial(
             f"{data}.{name}",
             DATA / data,
-            ("--arch", name, "--width", _WIDTHS.get(name, _NARROW), "--minutes", minutes),
+            (
+                *("--arch", name, "--width", _WIDTHS.get(name, _NARROW)),
+                *("--minutes", minutes * _TIMES_AS_LONG.get(name, 1)),
+            ),
         )
         for data, names in _NETWORKS.items()
         for name in (*_BASELINES, *names)

@@ -22,7 +22,7 @@ MODELS = Path("benchmarks/results/models")
 _AOI_BY_WORK = sys.executable, "-m", "benchmarks.processor_time"
 
 ModelsOption = Annotated[
-    Path, typer.Option(help="Where the models are kept. One that is there is not trained again.")
+    Path, typer.Option(help="Where models and their figures are kept, and not made again.")
 ]
 AtOnceOption = Annotated[int, typer.Option(min=1, help="Runs that share the cores equally.")]
 
@@ -52,22 +52,24 @@ def run_trials(trials: Sequence[Trial], models: Path, at_once: int) -> Iterator[
     models.mkdir(parents=True, exist_ok=True)
 
     def run(trial: Trial) -> Tried | None:
-        folder, own = models / trial.name, free.get()
+        folder, figures, own = models / trial.name, models / f"{trial.name}.json", free.get()
         os.sched_setaffinity(0, own)  # Of this thread, and so of what it starts.
         with (models / f"{trial.name}.log").open("a") as log:
             try:
                 if not (folder / CARD).exists():
                     train = *_AOI_BY_WORK, "train", trial.data, "--out", folder, *trial.options
                     subprocess.run([*map(str, train)], stdout=log, stderr=log, check=True)
-                data = trial.measured_on or trial.data
-                options = "--model", folder, "--backend", "openvino", "--json"
-                figures = subprocess.check_output([AOI, "evaluate", data, *options], stderr=log)
+                    figures.unlink(missing_ok=True)
+                if not figures.exists():
+                    options = "--model", folder, "--backend", "openvino", "--json"
+                    evaluate = AOI, "evaluate", trial.measured_on or trial.data, *options
+                    figures.write_bytes(subprocess.check_output(evaluate, stderr=log))
             except subprocess.CalledProcessError:
                 print(f"{trial.name} failed: see {log.name}", file=sys.stderr)
                 return None
             finally:
                 free.put(own)
-        return Tried(trial, load_model(folder), json.loads(figures))
+        return Tried(trial, load_model(folder), json.loads(figures.read_bytes()))
 
     with ThreadPoolExecutor(at_once) as pool:
         yield from filter(None, pool.map(run, trials))

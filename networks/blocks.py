@@ -50,7 +50,7 @@ def joined(*maps: Tensor) -> Tensor:
 class Mish(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         learning = self.training and x.is_cpu
-        y: Tensor = _QuickMish.apply(x) if learning else functional.mish(x)  # type: ignore[no-untyped-call]
+        y: Tensor = _QuickMish.apply(x) if learning else functional.mish(x)
         return y
 
 

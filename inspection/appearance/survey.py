@@ -74,8 +74,8 @@ class Survey:
 
     def put_away(self, spill: Spill) -> None:
         """Once it is complete."""
-        maps = self.level, self.variance, self.row_samples, self._picture
-        self.level, self.variance, self.row_samples, self._picture = map(spill, maps)
+        self.level, self.variance = spill(self.level), spill(self.variance)
+        self.row_samples, self._picture = spill(self.row_samples), spill(self._picture)
 
     def thumbnail(self) -> Grey:
         region = self.cells.region
