@@ -34,7 +34,6 @@ class PictureRaster:
     white_is_zero = False
 
     def __init__(self, path: Path) -> None:
-        self._path = path
         self._image = image = Image.open(path, formats=FORMATS)
         try:
             self._layout = _layout(image, path.stat().st_size)
@@ -67,7 +66,8 @@ class PictureRaster:
         if self._layout:
             offset, raw_mode, stride, direction = self._layout
             offset += stride * (top if direction > 0 else self.height - bottom)
-            stored = np.memmap(self._path, np.uint8, "r", offset, (bottom - top, stride))
+            assert self._image.fp  # By now the path may name another image.
+            stored = np.memmap(self._image.fp, np.uint8, "r", offset, (bottom - top, stride))
             if raw_mode == self._image.mode == "L":  # Pillow would copy it three times.
                 return np.array(stored[::direction, : self.width, None])
             size = self.width, bottom - top

@@ -1,7 +1,7 @@
 """Decodes the strips or tiles of a TIFF, a band of them at a time, on two threads."""
 
 import io
-import threading
+import os
 from collections.abc import Generator
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ class Segments:
 
     def __init__(self, page: tifffile.TiffPage) -> None:
         assert page.dtype is not None
-        self._page, self._dtype, self._reading = page, page.dtype, threading.Lock()
+        self._page, self._dtype = page, page.dtype
         self._across = -(-page.imagewidth // page.tilewidth) if page.is_tiled else 1
         self._rows = page.tilelength if page.is_tiled else min(page.rowsperstrip, page.imagelength)
         columns = max(page.imagewidth, self._across * page.tilewidth)
@@ -89,10 +89,9 @@ class Segments:
         return np.reshape(imagecodecs.tiff_decode(file.getvalue()), shape)
 
     def _stored(self, top: int, column: int = 0) -> tuple[int, bytes]:
-        """A segment's index and its bytes."""
+        """A segment's index and bytes. No seek: tifffile may be reading a tag just now."""
         page, index = self._page, top // self._rows * self._across + column
-        if not (page.dataoffsets[index] and page.databytecounts[index]):
+        offset, size = page.dataoffsets[index], page.databytecounts[index]
+        if not (offset and size):
             raise InputError(f"the file is damaged: it has no data for row {top}")
-        with self._reading:
-            page.parent.filehandle.seek(page.dataoffsets[index])
-            return index, page.parent.filehandle.read(page.databytecounts[index])
+        return index, os.pread(page.parent.filehandle.fileno(), size, offset)

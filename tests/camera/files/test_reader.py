@@ -1,5 +1,6 @@
 import struct
 import threading
+import time
 import zlib
 
 import imagecodecs
@@ -280,4 +281,50 @@ def terapixel_png(path):
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, write, message):
     write(path := tmp_path / "a.tif")
     with pytest.raises(InputError, match=message):
+        FileRows(path)
+
+
+def test_a_tiffs_palette_is_read_while_its_strips_are(tmp_path, monkeypatch):
+    def seek_and_yield(*arguments, seek=tifffile.FileHandle.seek):
+        position = seek(*arguments)
+        time.sleep(0.005)
+        return position
+
+    colours = np.tile(np.arange(255, -1, -1, np.uint16) * 257, (3, 1))
+    tiff(255 - GREY, colormap=colours, compression="lzw", rowsperstrip=4)(path := tmp_path / "a")
+    with FileRows(path) as rows:
+        monkeypatch.setattr(tifffile.FileHandle, "seek", seek_and_yield)
+        bands = rows.read(0, 1), rows.read(1, 100)
+    assert np.array_equal(np.concatenate(bands)[..., 0], GREY)
+
+
+@pytest.mark.parametrize("form", ["bmp", "pgm", "png", "plain tiff", "lzw strips"])
+def test_all_rows_come_from_the_file_that_was_opened(tmp_path, form):
+    FORMS[form](path := tmp_path / "latest")
+    with FileRows(path) as rows:
+        (tmp_path / "next").write_bytes(bytes(path.stat().st_size))
+        (tmp_path / "next").replace(path)
+        assert np.array_equal(rows.read(0, 100)[..., 0], GREY)
+
+
+@pytest.mark.parametrize(
+    ("mode", "usual", "odd"),
+    [
+        ("L", b"JFIF\0\1", b"JFIF\0\2"),
+        ("RGB", b"\xff\xdb", b"\0\0\xff\xdb"),
+        ("RGB", b"\x03\x11\x00\x3f\x00", b"\x03\x11\x00\x00\x00"),
+        ("CMYK", b"\xff\xc4", b"\0\0\xff\xc4"),
+    ],
+    ids=["unknown version", "padding", "scan's range left zero", "cmyk with padding"],
+)
+def test_an_oddity_in_a_jpegs_header_is_harmless_and_hides_no_missing_rows(
+    tmp_path, mode, usual, odd
+):
+    picture(mode, "JPEG")(path := tmp_path / "a")
+    clean, data = read_image(path), path.read_bytes()
+    assert usual in data
+    path.write_bytes(data := data.replace(usual, odd, 1))
+    assert np.array_equal(read_image(path), clean)
+    path.write_bytes(data[:-900] + data[-2:])
+    with pytest.raises(InputError, match="truncated"):
         FileRows(path)
