@@ -1,5 +1,6 @@
 """From an ONNX file to what OpenVINO runs on this CPU."""
 
+import hashlib
 import io
 from dataclasses import dataclass
 from functools import cache
@@ -72,6 +73,8 @@ def compiled_or_cached(path: Path, sha256: str, form: Form) -> list[Part]:
     if stored and all(stored):
         return list(map(Part, stored, _settings(form)))
     parts = compiled(path, form)
+    if hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
+        raise BackendError(f"{path} has changed since its model was loaded")
     for index, part in enumerate(parts):
         remember(f"{key} {index}", part.content)
     remember(key, b"%d" % len(parts))

@@ -55,18 +55,21 @@ def test_an_impossible_score_is_not_left_out(model, impossible):
         select_candidates(lane.run(model.known_tile(), 0.3), 0.3)
 
 
-def test_the_cache_serves_only_the_same_network_undamaged(tmp_path, monkeypatch):
+def test_the_cache_serves_only_the_same_network_undamaged(model, tmp_path, monkeypatch):
     monkeypatch.setenv("CACHE_DIRECTORY", str(tmp_path))
     compilations = []
     monkeypatch.setattr(compiling, "compiled", lambda *a: compilations.append(a) or compiled(*a))
 
-    def load(sha256="a", size_px=64):
+    def load(sha256=model.card.sha256[OUTLINER], size_px=64):
         before = len(compilations)
         parts = compiled_or_cached(BUNDLED / OUTLINER, sha256, Form(size_px, 1))
         assert CpuNetwork(parts)(np.zeros((8, 8, 1), np.uint8)).shape == (size_px, size_px)
         return len(compilations) - before
 
-    assert [load(), load(), load("b"), load(size_px=32)] == [1, 0, 1, 1]
+    assert [load(), load(), load(size_px=32)] == [1, 0, 1]
+    for _ in range(2):
+        with pytest.raises(BackendError, match="has changed since"):
+            load("the hash of the file that was there before")
     for path in tmp_path.iterdir():
         path.write_bytes(path.read_bytes()[:1000])
     assert [load(), load()] == [1, 0]
