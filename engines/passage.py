@@ -1,11 +1,9 @@
 """One panel on its way through the pipeline: what is known of it so far."""
 
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +12,7 @@ from engines.crops import Crop, Crops
 from engines.deadline import Deadline
 from engines.faults import fault_of
 from engines.model import Model
+from engines.spilling import spilled
 from engines.stopwatch import Stopwatch, TimedRows
 from engines.sweep import Band
 from engines.tally import Tally
@@ -69,7 +68,7 @@ class Passage:
         self._options, self._thresholds = options, recipe.thresholds or model.card.thresholds
         self.timed, self.deadline = Stopwatch(), Deadline(options.deadline_s, options.in_the_way)
         self.rows = TimedRows(rows, self.timed)
-        self.appearance = Appearance(self.rows, recipe, model.card.appearance, _on_disk)
+        self.appearance = Appearance(self.rows, recipe, model.card.appearance, spilled)
         self._tally: Tally | None = None
         self._faults: list[Fault] = []
 
@@ -136,13 +135,8 @@ class Passage:
     def conclude(
         self, stitched: Sequence[Stitched], findings: Findings, provenance: Provenance
     ) -> Inspection:
-        tally, faults, recipe, thresholds = (
-            self._tally,
-            self._faults,
-            self._recipe,
-            self._thresholds,
-        )
-        card = self._model.card
+        tally, faults = self._tally, self._faults
+        recipe, thresholds, card = self._recipe, self._thresholds, self._model.card
         stitched = [found for found in stitched if found.defect not in findings.rims]
         defects = tuple(defect for defect, _ in stitched)
         coverage = tally.coverage(healthy=not faults) if tally else Coverage()
@@ -173,10 +167,3 @@ class Passage:
         level = findings.light_level or None
         sharpness = findings.sharpness if level else None
         return Inspection(result, thumbnail, crops, level, sharpness, self.timed.stage_s)
-
-
-def _on_disk(array: NDArray[Any]) -> NDArray[Any]:
-    """In a file with no name, which goes when the array does."""
-    with tempfile.TemporaryFile() as file:
-        array.tofile(file)
-        return np.asarray(np.memmap(file, array.dtype, "r", shape=array.shape))

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engines.spilling import spill_folder
 from inspection.rows import Pixels
 
 MEMORY_BYTES = 1 << 30
@@ -22,9 +23,7 @@ _LEAST_MAPPED_BYTES = 4 << 20
 
 class _Spool:
     def __init__(self) -> None:
-        # /tmp is often memory itself.
-        on_disk = "/var/tmp" if os.access("/var/tmp", os.W_OK) else None
-        self.folder = os.environ.get("TMPDIR") or on_disk or tempfile.gettempdir()
+        self.folder = spill_folder()
         self.file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
         self.size, self.owner = 0, os.getpid()
         weakref.finalize(self, self.file.close)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from engines.passage import _on_disk
+from engines.spilling import spilled
 from inspection.appearance import Appearance, sections
 from inspection.geometry import Box
 from inspection.rows import ArrayRows
@@ -75,13 +75,13 @@ def test_the_plates_length_is_that_of_all_sections(limits, clean):
 
 
 def test_finished_sections_leave_memory_and_still_make_the_thumbnail(limits, clean):
-    rows, spilled = ArrayRows(clean), []
-    appearance = Appearance(rows, WHOLE_IMAGE, limits, lambda a: spilled.append(a) or _on_disk(a))
+    rows, maps = ArrayRows(clean), []
+    appearance = Appearance(rows, WHOLE_IMAGE, limits, lambda a: maps.append(a) or spilled(a))
     appearance.locate()
     for top in range(0, 6600, 600):
         assert [fault.code for fault in appearance.finish(()).faults] == ["not_surveyed"]
         appearance.survey(Box(0, top, 1200, top + 600), rows.read(top, top + 600))
-    assert len(spilled) == 4 * 4
+    assert len(maps) == 4 * 4
     assert names(appearance.finish(())) == []
     picture = appearance.thumbnail()
     assert picture.shape == (1200, 219)
