@@ -10,7 +10,6 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from inspection.detections import DUPLICATE_IOU
 from inspection.geometry import Box, BoxIndex
 from inspection.grounds import Code, Ground
 from inspection.recipes import Limits, Recipe, Scale, Thresholds
@@ -199,7 +198,7 @@ def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iter
                 max(left - right, 0) * scale.across, max(top - bottom, 0) * scale.along
             )
             least_mm = max(spacing_mm[index], spacing_mm[other])
-            if gap_mm < least_mm and not _one_thing(defect, defects[other]):
+            if gap_mm < least_mm:
                 message = (
                     f"{_name(defect)} is {gap_mm:.2f} mm from {_name(defects[other])}: "
                     f"the minimum spacing is {least_mm:g} mm"
@@ -209,12 +208,6 @@ def _broken_spacing(zones: _Zones, scale: Scale, thresholds: Thresholds) -> Iter
                 named += 1
                 break
         earlier.add(reach, index)
-
-
-def _one_thing(a: Defect, b: Defect) -> bool:
-    """Read as two classes. It answers to both size tables, but is not its own neighbour."""
-    boxed = not (a.outlined or b.outlined)
-    return boxed and a.kind != b.kind and a.box_xyxy.iou(b.box_xyxy) >= DUPLICATE_IOU
 
 
 def _of(code: Code, message: str, index: int, defect: Defect, zone: str | None = None) -> _Point:

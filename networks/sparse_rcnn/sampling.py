@@ -49,7 +49,7 @@ def _sampled(maps: Sequence[Tensor], grid: Tensor, shares: Sequence[Tensor]) -> 
 
     `grid` is (batch, groups, points, 2), from -1 to 1. Each share has its first three sizes, or 1.
     """
-    if maps[0].requires_grad and grid.is_cpu:
+    if maps[0].requires_grad and grid.is_cpu and not torch.compiler.is_compiling():
         return _gathered(maps, grid, shares)
     parts = []
     for features, share in zip(maps, shares, strict=True):

@@ -146,14 +146,13 @@ def test_each_reason_is_also_data_that_names_its_defects():
     assert judged.reasons == tuple(ground.message for ground in judged.grounds)
 
 
-def test_a_thing_of_two_classes_answers_to_both_tables_but_is_not_its_own_neighbour():
-    def read_twice(length_mm, x=200):
-        both = defect(length_mm), defect(length_mm, 0.05, x=x)
+def test_a_thing_of_two_classes_answers_to_both_tables_and_to_the_spacing():
+    def read_twice(length_mm):
+        both = defect(length_mm), defect(length_mm, 0.05)
         return [each.model_copy(update={"outlined": False}) for each in both]
 
-    assert verdict(read_twice(0.2))[0] == "OK"
     assert "larger than every point size band" in verdict(read_twice(1))[1][0]
-    assert "minimum spacing" in verdict(read_twice(0.2, x=206))[1][0]
+    assert "minimum spacing" in verdict(read_twice(0.2))[1][0]
 
 
 @pytest.mark.parametrize("order", [1, -1])
