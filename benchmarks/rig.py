@@ -129,7 +129,9 @@ class Rig(Served):
             if stored != [part_id, request.sequence, answer.verdict] and not unstored_error:
                 wrongs.append(f"{part_id} was told {answer}, but the disk has {stored}")
         for panel in (panel for panel in panels.values() if panel["verdict"] == "OK"):
-            if self.is_bad(panel["part_id"]) or panel["coverage"]["rows"] != self.plate.height:
+            # A part with no ID gets a plate at random, whose truth nobody knows.
+            bad = panel["part_id"] and self.is_bad(panel["part_id"])
+            if bad or panel["coverage"]["rows"] != self.plate.height:
                 wrongs.append(f"{panel['part_id']} is OK, but is bad or was not inspected")
         for request in self.acknowledged:
             if (count := sequences[request.sequence]) != 1:

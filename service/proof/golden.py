@@ -58,8 +58,9 @@ class Golden:
 
     @property
     def failure(self) -> str | None:
-        said = (f"golden plate {p.name} failed: {p.checks[0].reasons[0]}" for p in self.failed)
-        return next(said, None)
+        for plate in self.failed:
+            return ": ".join((f"golden plate {plate.name} failed", *plate.checks[0].reasons[:1]))
+        return None
 
     @property
     def notices(self) -> list[Notice]:
