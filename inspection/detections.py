@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from inspection.geometry import Box
 
-_DUPLICATE_IOU = 0.5
+DUPLICATE_IOU = 0.5
+"""Two boxes that overlap so much show one thing."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def detections_in(
 
 
 def _distinct_by_iou(xywh: NDArray[np.float64], scores: list[float]) -> Iterable[int]:
-    return cv2.dnn.NMSBoxes(xywh.tolist(), scores, 0, _DUPLICATE_IOU)
+    return cv2.dnn.NMSBoxes(xywh.tolist(), scores, 0, DUPLICATE_IOU)
 
 
 def _distinct_by_diou(xywh: NDArray[np.float64], scores: list[float]) -> Iterator[int]:
@@ -59,4 +60,4 @@ def _distinct_by_diou(xywh: NDArray[np.float64], scores: list[float]) -> Iterato
         shared = sides.clip(min=0).prod(axis=0)
         around = size[:, best] + size[:, left] - sides
         apart = ((centre[:, best] - centre[:, left]) ** 2).sum(axis=0) / (around**2).sum(axis=0)
-        left = left[shared / (area[best] + area[left] - shared) - apart <= _DUPLICATE_IOU]
+        left = left[shared / (area[best] + area[left] - shared) - apart <= DUPLICATE_IOU]
