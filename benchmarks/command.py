@@ -43,6 +43,14 @@ def inspect(*arguments: object) -> Run:
     return run(AOI, "inspect", "--json", *arguments)
 
 
+def cached(path: Path) -> Path:
+    """Reads it, so that the disk is not timed. A machine may drop a file that lies unused."""
+    with path.open("rb") as file:
+        while file.read(1 << 20):
+            pass
+    return path
+
+
 def target(name: str, measured: str, wanted: str, met: bool) -> bool:
     print(f"{'met   ' if met else 'MISSED'}  {name}: {measured} (target: {wanted})", flush=True)
     return met

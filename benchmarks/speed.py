@@ -13,7 +13,7 @@ import tifffile
 import typer
 
 from benchmarks import yardstick
-from benchmarks.command import inspect, run, target
+from benchmarks.command import cached, inspect, run, target
 from camera.simulator.plates import SimulatedFrame
 
 PEER_PACKAGES = ("ultralytics-opencv-headless", "supervision", "sahi")
@@ -31,8 +31,8 @@ def main(
         scratch = Path(name)
         frames = draw_frames(plates or scratch)
         python = _peers_environment(scratch / "peers")
-        ours = inspect("--recipe", "lgp-17", *frames)
-        alone = inspect("--recipe", "lgp-17", frames[0])
+        ours = inspect("--recipe", "lgp-17", *map(cached, frames))
+        alone = inspect("--recipe", "lgp-17", cached(frames[0]))
         peers = {}
         for peer in (FASTEST, DENSE, *(FURTHER if all_peers else ())):
             # The peers report usage over the network, so they get none.
@@ -40,7 +40,7 @@ def main(
             peers[peer] = run(
                 *offline, python, Path(__file__).with_name("peer.py"), *peer, frames[0]
             )
-        dense = inspect("--recipe", "lgp-17", "--dense", frames[0])
+        dense = inspect("--recipe", "lgp-17", "--dense", cached(frames[0]))
 
     each_s = [result["seconds"] for result in ours.objects]
     ours_s, dense_s = statistics.mean(each_s), dense.objects[0]["seconds"]

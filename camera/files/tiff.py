@@ -32,12 +32,13 @@ class TiffRaster:
         self._map: mmap.mmap | None = None
         if page.is_final:
             self._map = mmap.mmap(self._file.filehandle.fileno(), 0, access=mmap.ACCESS_READ)
-        self._unmapped_bytes = 0
+        self._released = 0
         self.white_is_zero = page.photometric == PHOTOMETRIC.MINISWHITE
         self._chunks = Chunks(Segments(page).bands())
 
     def read(self, top: int, bottom: int) -> NDArray[Any]:
         page = self._page
+        self._advise(mmap.MADV_WILLNEED, top, bottom)  # The disk works while the cores do.
         samples = self._mapped()[top:bottom] if self._map else self._chunks.read(top, bottom)
         if page.photometric == PHOTOMETRIC.PALETTE:
             assert page.colormap is not None
@@ -50,12 +51,8 @@ class TiffRaster:
 
     def release(self, bottom: int) -> None:
         self._chunks.release(bottom)
-        if self._map and hasattr(mmap, "MADV_DONTNEED"):
-            end = self._page.dataoffsets[0] + bottom * (self._page.nbytes // self.height)
-            end -= end % mmap.PAGESIZE
-            if end > self._unmapped_bytes:
-                start, self._unmapped_bytes = self._unmapped_bytes, end
-                self._map.madvise(mmap.MADV_DONTNEED, start, end - start)
+        self._advise(mmap.MADV_DONTNEED, self._released, bottom)
+        self._released = max(self._released, bottom)
 
     def close(self) -> None:
         self._chunks.close()
@@ -105,6 +102,12 @@ class TiffRaster:
                 raise InputError("save this 16-bit image upright, as grey or as interleaved RGB")
             raise NotStreamableError
         return page
+
+    def _advise(self, advice: int, top: int, bottom: int) -> None:
+        row_bytes, first = self._page.nbytes // self.height, self._page.dataoffsets[0]
+        start, end = ((first + row * row_bytes) & -mmap.PAGESIZE for row in (top, bottom))
+        if self._map and end > start:
+            self._map.madvise(advice, start, end - start)
 
     def _mapped(self) -> NDArray[Any]:
         page = self._page
