@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -106,3 +107,15 @@ def test_a_network_in_anothers_place_is_refused(model, tmp_path):
 def test_ranges_for_a_layer_that_is_not_there_are_refused():
     with pytest.raises(BackendError, match="cannot load"):
         compiled(BUNDLED / SCREEN, Form(64, 1, {"absent": (0, 1)}))
+
+
+def test_threads_may_be_the_first_to_touch_a_tensor():
+    program = """
+import sys, threading
+from concurrent.futures import ThreadPoolExecutor
+from engines.backends.runtime import openvino
+sys.setswitchinterval(1e-6)
+together, tensor = threading.Barrier(8), openvino.Tensor(openvino.Type.u8, [1])
+print(sum(ThreadPoolExecutor(8).map(lambda _: (together.wait(), tensor.data)[1].size, range(8))))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=60) == b"8\n"
