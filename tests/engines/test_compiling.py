@@ -111,11 +111,14 @@ def test_ranges_for_a_layer_that_is_not_there_are_refused():
 
 def test_threads_may_be_the_first_to_touch_a_tensor():
     program = """
-import sys, threading
 from concurrent.futures import ThreadPoolExecutor
 from engines.backends.runtime import openvino
-sys.setswitchinterval(1e-6)
-together, tensor = threading.Barrier(8), openvino.Tensor(openvino.Type.u8, [1])
-print(sum(ThreadPoolExecutor(8).map(lambda _: (together.wait(), tensor.data)[1].size, range(8))))
+tensor, ready = openvino.Tensor(openvino.Type.u8, [1]), []
+def touch(number):
+    ready.append(number)
+    while len(ready) < 8:  # Spinning, each is waiting to take the GIL.
+        pass
+    return tensor.data.size
+print(sum(ThreadPoolExecutor(8).map(touch, range(8))))
 """
     assert subprocess.check_output([sys.executable, "-c", program], timeout=60) == b"8\n"
