@@ -109,11 +109,15 @@ def test_ranges_for_a_layer_that_is_not_there_are_refused():
         compiled(BUNDLED / SCREEN, Form(64, 1, {"absent": (0, 1)}))
 
 
-def test_threads_may_be_the_first_to_touch_a_tensor():
+def test_threads_may_be_the_first_to_touch_a_tensor(model):
+    """In a new process, and from the cache, so that nothing else has touched one."""
+    load_network(model, OUTLINER, 64, 1)
     program = """
 from concurrent.futures import ThreadPoolExecutor
-from engines.backends.runtime import openvino
-tensor, ready = openvino.Tensor(openvino.Type.u8, [1]), []
+from engines.backends.compiling import Form, compiled_or_cached
+from engines.model import BUNDLED, OUTLINER, load_model
+(part,) = compiled_or_cached(BUNDLED / OUTLINER, load_model().card.sha256[OUTLINER], Form(64, 1))
+tensor, ready = part.new_request().get_input_tensor(), []
 def touch(number):
     ready.append(number)
     while len(ready) < 8:  # Spinning, each is waiting to take the GIL.
@@ -121,4 +125,4 @@ def touch(number):
     return tensor.data.size
 print(sum(ThreadPoolExecutor(8).map(touch, range(8))))
 """
-    assert subprocess.check_output([sys.executable, "-c", program], timeout=60) == b"8\n"
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=60) == b"32768\n"
