@@ -12,7 +12,9 @@ from inspection.appearance.survey import THUMBNAIL_PX, Spill, Survey
 from inspection.geometry import Box
 
 MOST_ROWS = 400 * SLAB_ROWS
-"""A little more than a full frame."""
+"""Of a region that is judged whole: a little more than a full frame."""
+_SECTION_SHARE = 1 / 3
+"""Of that. A few sections are in memory at once."""
 _OVERLAP_ROWS = 16 * SLAB_ROWS
 """Each place is at least half of this from the cut end of some section, so none is judged by less
 of its surroundings."""
@@ -23,8 +25,9 @@ class Sections:
 
     def __init__(self, region: Box, spill: Spill) -> None:
         self.region, self._spill = region, spill
-        count = math.ceil(region.height / MOST_ROWS)
-        step = math.ceil(region.height / max(count, 1) / SLAB_ROWS) * SLAB_ROWS
+        whole = region.height <= MOST_ROWS
+        count = 1 if whole else math.ceil(region.height / (MOST_ROWS * _SECTION_SHARE))
+        step = math.ceil(region.height / count / SLAB_ROWS) * SLAB_ROWS
         self.boxes = [
             region & region._replace(top=top - _OVERLAP_ROWS, bottom=top + step)
             for top in range(region.top, region.bottom, max(step, 1))

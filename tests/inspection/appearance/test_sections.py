@@ -28,7 +28,8 @@ each_recipe = pytest.mark.parametrize(
 @pytest.fixture(autouse=True)
 def short_sections(monkeypatch):
     """The plate has three, which end at its rows 2048 and 4096, and begin at 1024 and 3072."""
-    monkeypatch.setattr(sections, "MOST_ROWS", 2048)
+    monkeypatch.setattr(sections, "MOST_ROWS", 5000)
+    monkeypatch.setattr(sections, "_SECTION_SHARE", 2048 / 5000)
 
 
 @pytest.fixture(scope="module")
