@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from contextlib import contextmanager
 
 import cv2
@@ -78,12 +79,12 @@ def codes(station):
 
 def test_a_drifting_lens_raises_the_alarm_while_the_image_is_still_healthy(tmp_path):
     """A threshold stands in for the detector. benchmarks/defocus.py runs the real one."""
-    usual = []
+    usual = deque(maxlen=4)
 
     def by_threshold(tile):
         if backend.ranks[-1] == 1:  # The plate's own tile.
-            usual[:] = [*usual[-3:], tile.copy()]
-        change = min((cv2.absdiff(tile, clean) for clean in usual), key=cv2.countNonZero)
+            usual.append(tile.copy())
+        change = min((cv2.absdiff(tile, clean) for clean in tuple(usual)), key=cv2.countNonZero)
         x, y, w, h = cv2.boundingRect((change > 25).view(np.uint8))
         return np.array([*nothing(tile), *[[x, y, x + w, y + h, 0.9, 0]] * bool(w)], np.float32)
 
