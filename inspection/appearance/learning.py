@@ -11,7 +11,7 @@ from inspection.appearance.chips import missing_pieces
 from inspection.appearance.deviations import Scales, deviations, residuals
 from inspection.appearance.health import Health, measure_health
 from inspection.appearance.limits import AppearanceLimits, HealthLimits, Span
-from inspection.appearance.outline import Outline, conveyor_in_image, outline_on, white_margins
+from inspection.appearance.outline import Outline, outline_in_image, white_margins, without_edges
 from inspection.appearance.survey import SMALLEST_PX, Survey, survey_image
 from inspection.records import InputError
 from inspection.rows import ArrayRows, Pixels
@@ -69,8 +69,7 @@ def learn_limits(images: Iterable[tuple[Pixels, Mask]]) -> AppearanceLimits:
 
 def _sample(pixels: Pixels, labelled: Mask) -> _Sample:
     survey = survey_image(ArrayRows(pixels))
-    outline = outline_on(survey, conveyor_in_image(survey, survey))
-    assert outline
+    outline = outline_in_image(survey, survey) or without_edges(survey.cells)
     marked = np.logical_or.reduceat(labelled, np.arange(0, labelled.shape[0], CELL_PX), axis=0)
     marked = np.logical_or.reduceat(marked, np.arange(0, labelled.shape[1], CELL_PX), axis=1)
     return _Sample(survey, outline, outline.inside & ~grown(np.ascontiguousarray(marked), 1))

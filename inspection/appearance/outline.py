@@ -67,8 +67,8 @@ def outline_on(survey: Survey, conveyor: float | None) -> Outline | None:
     return without_edges(survey.cells) if conveyor is None else find_outline(survey, conveyor)
 
 
-def conveyor_in_image(first: Survey, last: Survey) -> float | None:
-    """The conveyor's level, from an image's end sections, where no ROI says that there is one.
+def outline_in_image(first: Survey, last: Survey) -> Outline | None:
+    """The whole outline of a plate on a conveyor, where no ROI says that there is one.
 
     A dark border counts as conveyor only if it goes all round, about as wide and as dark on
     opposite sides. Any other may be a cover over the plate, so it is judged as plate.
@@ -84,7 +84,7 @@ def conveyor_in_image(first: Survey, last: Survey) -> float | None:
     left, top, right, bottom = plate.box
     across = left - region.left, region.right - right, region.width, *sides[:2]
     along = top - region.top, region.bottom - bottom, region.height, *sides[2:]
-    return conveyor if _alike(*across) and _alike(*along) else None
+    return plate if _alike(*across) and _alike(*along) else None
 
 
 def whole_outline(first: Survey, last: Survey, conveyor: float | None) -> Outline | None:

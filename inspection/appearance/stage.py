@@ -18,8 +18,8 @@ from inspection.appearance.locating import follow_plate, search_rows
 from inspection.appearance.outline import (
     EDGE_PX,
     Outline,
-    conveyor_in_image,
     lit_level,
+    outline_in_image,
     outline_on,
     white_margins,
     whole_outline,
@@ -94,11 +94,13 @@ class Appearance:
         first, last = (self._sections.survey(self._sections.boxes[end]) for end in (0, -1))
         if self._roi:
             self._skim(self._region.bottom, self._frame.bottom)
-            conveyor: float | None = self._surround.conveyor_level()
+            plate = whole_outline(first, last, self._surround.conveyor_level())
         else:
-            conveyor = None if self._recipe.roi else conveyor_in_image(first, last)
-        if not (plate := whole_outline(first, last, conveyor)):
+            plate = None if self._recipe.roi else outline_in_image(first, last)
+            plate = plate or whole_outline(first, last, None)
+        if not plate:
             return _NO_PLATE
+        conveyor = plate.conveyor_level if plate.on_conveyor else None
         streaks = tuple(find_streaks(self._surround.conveyor_rows(plate), plate.box))
         parts = []
         for survey in self._sections.taken():
