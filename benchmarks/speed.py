@@ -54,11 +54,10 @@ def main(
     print("each frame, seconds:", each_s)
     print("tiles to the detector:", [r["coverage"]["tiles_to_detector"] for r in ours.objects])
     print("defects listed:", [len(result["defects"]) for result in ours.objects])
-    met = [
-        target(f"against {' + '.join(peer)}", f"{times:.2f}x", f"{least}x", times >= least)
-        for peer, seconds, least in ((FASTEST, ours_s, 10), (DENSE, dense_s, 2))
-        for times in [peer_s[peer] / seconds]
-    ]
+    met = []
+    for peer, seconds, least in ((FASTEST, ours_s, 10), (DENSE, dense_s, 2)):
+        name, times = " + ".join(peer), peer_s[peer] / seconds
+        met.append(target(f"against {name}", f"{times:.2f}x", f"{least}x", times >= least))
     met.append(target("dense", f"{dense_s:.1f} s", "under 12", dense_s < 12))
     met.append(target("peak memory", f"{ours.peak_mb:.0f} MB", "under 1000", ours.peak_mb < 1000))
     sys.exit(not all(met))
